@@ -1,0 +1,109 @@
+//! The memory of one layer.
+
+use crate::error::{Error, Result};
+
+pub const LINE_BYTES: usize = 64;
+
+/// Smaller blocks are not worth padding: they stay in the CPU's cache however they lie.
+const ALIGN_FROM: usize = 16 << 10;
+
+/// Zeroed bytes that have a length before they have memory, so that a whole filter can be
+/// described, checked and priced before any of it is allocated.
+#[derive(Debug)]
+pub struct Bits {
+    /// Empty while only planned. Longer than `len` if the allocator's block was off a cache line.
+    block: Box<[u8]>,
+    len: usize,
+}
+
+/// Moves allocations for the server's defragmenter.
+pub trait Mover {
+    fn shift<T>(&mut self, block: Box<[T]>) -> Box<[T]>;
+}
+
+impl Bits {
+    pub fn planned(len: usize) -> Self {
+        Self { block: Box::default(), len }
+    }
+
+    /// Takes over loaded bytes without copying them.
+    pub fn adopt(block: Box<[u8]>) -> Self {
+        Self { len: block.len(), block }
+    }
+
+    /// Pads only when it must, because padding can cost a whole size class of the allocator.
+    pub fn allocate(&mut self) -> Result<()> {
+        let zeroed = |len| {
+            bytemuck::try_zeroed_slice_box(len).map_err(|()| Error::AllocationFailed { needed: len as u64 })
+        };
+        self.block = zeroed(self.len)?;
+        if self.len >= ALIGN_FROM && !self.block.as_ptr().addr().is_multiple_of(LINE_BYTES) {
+            self.block = Box::default();
+            self.block = zeroed(self.len + LINE_BYTES - 1)?;
+        }
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn start(&self) -> usize {
+        if self.block.len() > self.len { self.block.as_ptr().addr().wrapping_neg() % LINE_BYTES } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.block[self.start()..][..self.len]
+    }
+
+    #[inline(always)]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        let start = self.start();
+        &mut self.block[start..][..self.len]
+    }
+
+    /// The allocation as the allocator knows it.
+    pub fn block(&self) -> &[u8] {
+        &self.block
+    }
+
+    /// Large blocks have pages of their own, and may be padded for the address that they have.
+    pub fn defragment(&mut self, mover: &mut impl Mover) {
+        if self.len < ALIGN_FROM {
+            self.block = mover.shift(std::mem::take(&mut self.block));
+        }
+    }
+}
+
+/// ORs `source` into `target` and says whether that changed it. Stretches that gain nothing are
+/// not written, so they stay shared with a forked child.
+#[inline(always)]
+pub fn absorb(target: &mut [u8], source: &[u8]) -> bool {
+    let mut changed = false;
+    for (target, source) in target.chunks_mut(PAGE_BYTES).zip(source.chunks(PAGE_BYTES)) {
+        if !covers(target, source) {
+            target.iter_mut().zip(source).for_each(|(ours, theirs)| *ours |= theirs);
+            changed = true;
+        }
+    }
+    changed
+}
+
+/// Copies `source` into zeroed memory, without touching the pages that would stay zero.
+pub fn fill(target: &mut [u8], source: &[u8]) {
+    for (target, source) in target.chunks_mut(PAGE_BYTES).zip(source.chunks(PAGE_BYTES)) {
+        if source != &[0; PAGE_BYTES][..source.len()] {
+            target.copy_from_slice(source);
+        }
+    }
+}
+
+/// Whether every bit set in `source` is set in `target`.
+#[inline(always)]
+pub fn covers(target: &[u8], source: &[u8]) -> bool {
+    target.iter().zip(source).fold(0, |missing, (ours, theirs)| missing | (theirs & !ours)) == 0
+}
+
+pub const PAGE_BYTES: usize = 4096;

@@ -1,0 +1,228 @@
+//! A scalable filter: layers of one layout, where only the newest takes items.
+
+use arrayvec::ArrayVec;
+
+use super::bits::Mover;
+use super::env::{Cost, Env};
+use super::kernel::Kernel;
+use super::kind::Added;
+use super::layer::{Hash, Layer, LayerFacts, Shape, View};
+use super::params::MAX_LAYERS;
+use super::sift::{self, BATCH, Pending};
+use crate::error::{Error, Result};
+
+pub type Hashes = ArrayVec<Hash, BATCH>;
+
+/// How a chain hashes its items and sizes its layers.
+pub trait Scheme: std::fmt::Debug {
+    type Shape: Shape;
+
+    fn hash(&self, item: &[u8]) -> Hash;
+    /// Whether a full newest layer may be followed by another.
+    fn may_grow(&self, env: &dyn Env) -> bool;
+    /// Plans the layer after `newest`, which will have the index `depth`.
+    fn next_layer(&self, newest: &Layer<Self::Shape>, depth: usize) -> Result<Layer<Self::Shape>>;
+    fn facts(&self, layer: &Layer<Self::Shape>, depth: usize) -> LayerFacts;
+}
+
+#[derive(Debug)]
+pub struct Chain<S: Scheme> {
+    pub scheme: S,
+    /// Oldest first, and never empty.
+    pub layers: Box<[Layer<S::Shape>]>,
+}
+
+impl<S: Scheme> Chain<S> {
+    pub fn new(scheme: S, first: Layer<S::Shape>) -> Self {
+        Self { scheme, layers: Box::new([first]) }
+    }
+
+    #[inline(always)]
+    pub fn newest(&self) -> &Layer<S::Shape> {
+        &self.layers[self.layers.len() - 1]
+    }
+
+    pub fn cost(&self) -> Cost {
+        self.layers.iter().map(Layer::cost).sum()
+    }
+
+    pub fn items(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.store.items).sum()
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.store.capacity).sum()
+    }
+
+    pub fn facts(&self) -> impl Iterator<Item = LayerFacts> {
+        self.layers.iter().enumerate().map(|(depth, layer)| self.scheme.facts(layer, depth))
+    }
+
+    /// Hashes a batch, and meanwhile fetches each item's first `probes` probes of the newest layer.
+    #[inline(always)]
+    pub fn hash_into(&self, hashes: &mut Hashes, items: &[&[u8]], probes: u32) {
+        let newest = self.newest().view();
+        for item in items {
+            let hash = self.scheme.hash(item);
+            newest.prefetch_first(hash, probes);
+            hashes.push(hash);
+        }
+    }
+
+    pub fn contains_batch(&self, kernel: Kernel, items: &[&[u8]], found: &mut [bool]) {
+        kernel.run(
+            #[inline(always)]
+            |kernel| {
+                let mut hashes = Hashes::new();
+                self.hash_into(&mut hashes, items, sift::opening_probes::<S::Shape>(items.len()));
+                sift::sift(kernel, &self.layers, 1, &hashes, &mut Pending::all(items.len()), found);
+            },
+        );
+    }
+
+    pub fn add_batch(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+        kernel.run(
+            #[inline(always)]
+            |kernel| {
+                let mut hashes = Hashes::new();
+                self.hash_into(&mut hashes, items, u32::MAX);
+                self.insert(kernel, &hashes, new, env, 0)
+            },
+        )
+    }
+
+    /// Adds a batch with the same results as one item at a time would have. `beside` is the size
+    /// of the rest of the filter, which counts against its memory limit.
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        kernel: Kernel,
+        hashes: &[Hash],
+        new: &mut [bool],
+        env: &dyn Env,
+        beside: u64,
+    ) -> Added {
+        let mut added = Added { done: hashes.len(), ..Added::default() };
+        let mut pending = Pending::all(hashes.len());
+        let mut sifted = 0;
+        loop {
+            // Older layers never change, so the whole batch can be checked against them at once.
+            let newest = self.layers.len() - 1;
+            if sifted < newest {
+                sift::sift(
+                    kernel,
+                    &self.layers[sifted..newest],
+                    0,
+                    hashes,
+                    &mut pending,
+                    &mut [false; BATCH],
+                );
+                sifted = newest;
+            }
+            let layer = &mut self.layers[newest];
+            let before = layer.store.items;
+            let placed = fill(kernel, layer, hashes, &pending, new);
+            added.changed |= layer.store.items > before;
+            let Some(next) = pending.iter().nth(placed) else { return added };
+            if let Err(error) = self.grow(env, beside) {
+                return Added { done: next, error: Some(error), ..added };
+            }
+            added.grew = true;
+            pending.skip(placed);
+        }
+    }
+
+    /// The layer that the next growth step would add.
+    pub fn plan_growth(&self) -> Result<Layer<S::Shape>> {
+        if self.layers.len() >= MAX_LAYERS {
+            return Err(Error::TooManyLayers(MAX_LAYERS));
+        }
+        self.scheme.next_layer(self.newest(), self.layers.len())
+    }
+
+    /// The number of layers once `items` more have been added, if the chain can grow that far.
+    pub fn layers_after(&self, items: u64) -> usize {
+        let mut room = self.newest().store.capacity - self.newest().store.items;
+        let (mut depth, mut planned) = (self.layers.len(), None);
+        while room < items && depth < MAX_LAYERS {
+            let Ok(next) = self.scheme.next_layer(planned.as_ref().unwrap_or(self.newest()), depth) else {
+                break;
+            };
+            room += next.store.capacity;
+            (depth, planned) = (depth + 1, Some(next));
+        }
+        depth
+    }
+
+    #[cold]
+    fn grow(&mut self, env: &dyn Env, beside: u64) -> Result<()> {
+        if !self.scheme.may_grow(env) {
+            return Err(Error::Full);
+        }
+        let mut layer = self.plan_growth()?;
+        layer.cost().admit(self.cost().bytes + beside, env)?;
+        layer.store.bits.allocate()?;
+        extend(&mut self.layers, [layer]);
+        Ok(())
+    }
+
+    /// Goes back to an empty first layer.
+    pub fn clear(&mut self) {
+        edit(&mut self.layers, |layers| layers.truncate(1));
+        let first = &mut self.layers[0].store;
+        first.items = 0;
+        first.bits.bytes_mut().fill(0);
+    }
+
+    pub fn defragment(&mut self, mover: &mut impl Mover) {
+        self.layers = mover.shift(std::mem::take(&mut self.layers));
+        self.layers.iter_mut().for_each(|layer| layer.store.bits.defragment(mover));
+    }
+}
+
+/// Puts pending items into a layer, in order, until one is absent and finds the layer full.
+/// Returns how many it dealt with.
+#[inline(always)]
+fn fill<S: Shape>(
+    kernel: Kernel,
+    layer: &mut Layer<S>,
+    hashes: &[Hash],
+    pending: &Pending,
+    new: &mut [bool],
+) -> usize {
+    let (shape, store) = (layer.shape, &mut layer.store);
+    let (bytes, mut items, mut placed) = (store.bits.bytes_mut(), store.items, 0);
+    for item in pending.iter() {
+        let hash = hashes[item];
+        if !(View { shape, bytes }).holds(kernel, hash) {
+            if items >= store.capacity {
+                break;
+            }
+            shape.set(kernel, bytes, hash, 0);
+            for probe in 1..shape.probes() {
+                shape.set(kernel, bytes, hash, probe);
+            }
+            items += 1;
+            new[item] = true;
+        }
+        placed += 1;
+    }
+    store.items = items;
+    placed
+}
+
+/// Changes the length of a boxed slice. Filters keep no spare capacity: there are millions of them.
+pub fn edit<T, R>(slice: &mut Box<[T]>, change: impl FnOnce(&mut Vec<T>) -> R) -> R {
+    let mut list = std::mem::take(slice).into_vec();
+    let result = change(&mut list);
+    *slice = list.into_boxed_slice();
+    result
+}
+
+pub fn extend<T>(slice: &mut Box<[T]>, more: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) {
+    edit(slice, |list| {
+        let more = more.into_iter();
+        list.reserve_exact(more.len());
+        list.extend(more);
+    });
+}

@@ -1,0 +1,182 @@
+//! A filter as a header and a run of chunks: BF.SCANDUMP, BF.LOADCHUNK, the AOF and native RDB.
+//!
+//! The layers' bytes lie end to end. A chunk is a stretch of one layer, and its cursor says where
+//! it ends:
+//!
+//! ```text
+//! cursor = (era mod 512) << 44 | (1 + offset of the end)
+//! ```
+//!
+//! The era counts the events that move or remove bits, so a dump that spans one fails. It is
+//! always 0 in RedisBloom's format, whose chunks are bare bytes. A native chunk has a trailer:
+//!
+//! ```text
+//! | bytes | the layer's items, u64 | checksum, u64 |
+//! ```
+//!
+//! The count is that of the moment when the chunk was read. Without it, a filter dumped under
+//! writes would hold more than it knows and later pass its error rate. The checksum is seeded by
+//! the filter's seed, the era and the offset, so a chunk fits only its own place.
+
+use std::borrow::Cow;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Filter, bits};
+use crate::error::{Error, Result};
+
+pub const HEADER_CURSOR: u64 = 1;
+
+/// The server copies and compresses each chunk whole, which is quickest while it fits in cache.
+const CHUNK_BYTES: usize = 1 << 20;
+const OFFSET_BITS: u32 = 44;
+const TRAILER_BYTES: usize = 16;
+
+pub struct Chunk<'a> {
+    pub cursor: u64,
+    pub data: Cow<'a, [u8]>,
+}
+
+impl Filter {
+    pub fn header(&self) -> Vec<u8> {
+        self.kind().header(self.era)
+    }
+
+    /// Refuses a filter that still waits for chunks: it would call its own members absent.
+    #[inline]
+    pub fn check_whole(&self) -> Result<()> {
+        if self.missing == 0 { Ok(()) } else { Err(Error::HalfLoaded { cursor: self.loaded_cursor() }) }
+    }
+
+    /// The chunk after the one that had `cursor`, or `None` at the end.
+    pub fn chunk_after(&self, cursor: u64) -> Result<Option<Chunk<'_>>> {
+        let offset = offset_of(cursor);
+        if cursor != HEADER_CURSOR && cursor != self.cursor_at(offset) {
+            // A filter that is still in its first era never gave out such a cursor.
+            return if self.era == 0 { Ok(None) } else { Err(Error::DumpOutdated) };
+        }
+        Ok(self.chunk_at(offset))
+    }
+
+    /// The chunks that a copy needs after the header to be in the same state, half-loaded or not.
+    pub fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
+        let mut offset = (!self.is_empty()).then_some(0);
+        std::iter::from_fn(move || {
+            let chunk = self.chunk_at(offset?)?;
+            offset = Some(offset_of(chunk.cursor));
+            Some(chunk)
+        })
+    }
+
+    fn chunk_at(&self, offset: u64) -> Option<Chunk<'_>> {
+        let (index, start) = self.find(offset)?;
+        let store = self.kind().store(index)?;
+        let loaded = self.loaded().checked_sub(offset).filter(|&loaded| loaded > 0)?;
+        let rest = &store.bits.bytes()[start..];
+        let bytes = &rest[..rest.len().min(CHUNK_BYTES).min(loaded as usize)];
+        let data = match self.checksum_seed(offset) {
+            None => Cow::Borrowed(bytes),
+            Some(seed) => {
+                let mut data = Vec::with_capacity(bytes.len() + TRAILER_BYTES);
+                data.extend_from_slice(bytes);
+                data.extend(store.items.to_le_bytes());
+                data.extend(xxh3_64_with_seed(&data, seed).to_le_bytes());
+                Cow::Owned(data)
+            }
+        };
+        Some(Chunk { cursor: self.cursor_at(offset + bytes.len() as u64), data })
+    }
+
+    /// Takes a chunk in, and says whether that changed the filter. Chunks must come in order, but
+    /// may be repeated, and in RedisBloom's format they may be cut anywhere.
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
+        let (end, loaded, extent) = (offset_of(cursor), self.loaded(), self.extent());
+        let (start, bytes, items) = match self.unwrap_chunk(end, data) {
+            // The source grew during the dump. These layers hold only items added since it began.
+            Ok((start, _, Some(_))) if start >= extent && self.missing == 0 => return Ok(false),
+            Ok((start, ..)) if start < extent && end > extent => return Err(Error::ChunkTooBig),
+            _ if end > extent => return Err(Error::ChunkOutside),
+            unwrapped => unwrapped?,
+        };
+        if start > loaded {
+            return Err(Error::ChunkSkipped { cursor: self.loaded_cursor() });
+        }
+        if end <= loaded {
+            // An empty filter needs no chunks: any bits in them came after its header.
+            let known = self.is_empty() || self.covers(start, bytes);
+            return if known || self.missing > 0 { Ok(false) } else { Err(Error::NotLoading) };
+        }
+        let (mut index, mut at) = self.find(loaded).ok_or(Error::ChunkOutside)?;
+        let mut rest = &bytes[(loaded - start) as usize..];
+        while let Some(store) = self.kind_mut().store_mut(index).filter(|_| !rest.is_empty()) {
+            let (part, later) = rest.split_at(rest.len().min(store.bits.len() - at));
+            bits::fill(&mut store.bits.bytes_mut()[at..][..part.len()], part);
+            store.items = store.items.max(items.unwrap_or(0).min(store.capacity));
+            (rest, index, at) = (later, index + 1, 0);
+        }
+        self.missing = extent - end;
+        Ok(true)
+    }
+
+    /// The start, bytes and stored count of a chunk that ends at `end`.
+    fn unwrap_chunk<'a>(&self, end: u64, data: &'a [u8]) -> Result<(u64, &'a [u8], Option<u64>)> {
+        let trailer = if self.checksum_seed(0).is_some() { TRAILER_BYTES } else { 0 };
+        let len = data.len().checked_sub(trailer).filter(|&len| len > 0).ok_or(Error::BadData)?;
+        let start = end.checked_sub(len as u64).ok_or(Error::BadData)?;
+        let (Some(seed), &[items, checksum]) = (self.checksum_seed(start), data[len..].as_chunks().0) else {
+            return Ok((start, data, None));
+        };
+        if xxh3_64_with_seed(&data[..len + 8], seed) != u64::from_le_bytes(checksum) {
+            return Err(Error::Damaged("the chunk's checksum is wrong, or it belongs to another dump"));
+        }
+        Ok((start, &data[..len], Some(u64::from_le_bytes(items))))
+    }
+
+    /// Whether the filter has every bit of a stretch that lies within it.
+    fn covers(&self, start: u64, mut rest: &[u8]) -> bool {
+        let Some((index, mut at)) = self.find(start) else { return false };
+        self.stores().skip(index).all(|store| {
+            let (part, later) = rest.split_at(rest.len().min(store.bits.len() - at));
+            let covered = bits::covers(&store.bits.bytes()[at..], part);
+            (rest, at) = (later, 0);
+            covered
+        })
+    }
+
+    /// The layer that holds `offset`, and the offset within it.
+    fn find(&self, mut offset: u64) -> Option<(usize, usize)> {
+        for (index, store) in self.stores().enumerate() {
+            match offset.checked_sub(store.bits.len() as u64) {
+                Some(beyond) => offset = beyond,
+                None => return Some((index, offset as usize)),
+            }
+        }
+        None
+    }
+
+    /// `None` in the format that has no checksums.
+    fn checksum_seed(&self, offset: u64) -> Option<u64> {
+        let place = [offset, self.era.into()].map(u64::to_le_bytes);
+        Some(xxh3_64_with_seed(place.as_flattened(), self.params().seed?))
+    }
+
+    pub(super) fn extent(&self) -> u64 {
+        self.stores().map(|store| store.bits.len() as u64).sum()
+    }
+
+    fn loaded(&self) -> u64 {
+        self.extent() - self.missing
+    }
+
+    fn loaded_cursor(&self) -> u64 {
+        if self.loaded() == 0 { HEADER_CURSOR } else { self.cursor_at(self.loaded()) }
+    }
+
+    fn cursor_at(&self, offset: u64) -> u64 {
+        u64::from(self.era % 512) << OFFSET_BITS | (offset + 1)
+    }
+}
+
+fn offset_of(cursor: u64) -> u64 {
+    (cursor % (1 << OFFSET_BITS)).saturating_sub(1)
+}

@@ -1,0 +1,51 @@
+//! What a filter may ask of its surroundings: the time, and room to grow.
+
+use super::params::MAX_BYTES;
+use crate::error::{Error, Result};
+
+/// The surroundings of a filter: the server, or a test.
+pub trait Env {
+    /// Milliseconds since 1970.
+    fn now(&self) -> u64;
+    /// Whether a filter of `held` bytes may take `extra` more.
+    fn admit(&self, extra: Cost, held: u64) -> Result<()>;
+    /// Whether this write already took effect elsewhere: it comes from the primary or a file.
+    fn is_replay(&self) -> bool;
+}
+
+/// The price of some allocations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub bytes: u64,
+    /// What counts against `maxmemory`: jemalloc rounds each block up to one of four sizes for
+    /// every doubling.
+    pub charged: u64,
+}
+
+impl Cost {
+    pub fn of_block(bytes: u64) -> Self {
+        Self { bytes, charged: bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(8)) }
+    }
+
+    /// Checks that a filter of `held` bytes may take this much more.
+    pub(super) fn admit(self, held: u64, env: &dyn Env) -> Result<()> {
+        if self.bytes + held > MAX_BYTES {
+            return Err(Error::TooLarge { most: MAX_BYTES });
+        }
+        env.admit(self, held)
+    }
+}
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, charged: self.charged + other.charged }
+    }
+}
+
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |sum, cost| sum + cost)
+    }
+}

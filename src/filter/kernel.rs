@@ -1,0 +1,261 @@
+//! The CPU-specific code: testing and setting the bits of one cache line, and prefetching.
+//!
+//! A line is eight little-endian 64-bit words. A [`Stamp`] names at most one bit in each:
+//!
+//! ```text
+//! word i takes part   if bit i of `words` is set
+//! its bit is          (offsets >> 6*i) & 63
+//! ```
+//!
+//! Every kernel reads and writes exactly the bits that the portable one does.
+#![allow(unsafe_code)]
+
+use super::bits::LINE_BYTES;
+
+pub type Line = [u8; LINE_BYTES];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    pub words: u8,
+    pub offsets: u64,
+}
+
+/// An instruction set. Holding one proves that this CPU has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel(Isa);
+
+#[derive(Clone, Copy, Debug)]
+enum Isa {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Kernel {
+    /// The kernels that this CPU can run, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let vector = {
+            let avx2 = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt");
+            // VPOPCNTDQ also rules out the early CPUs that slow down under AVX-512.
+            let avx512 = avx2 && is_x86_feature_detected!("avx512vpopcntdq");
+            [avx512.then_some(Isa::Avx512), avx2.then_some(Isa::Avx2)].into_iter().flatten()
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let vector = std::iter::empty();
+        vector.chain([Isa::Portable]).map(Self)
+    }
+
+    #[inline]
+    pub fn best() -> Self {
+        static BEST: std::sync::LazyLock<Kernel> =
+            std::sync::LazyLock::new(|| Kernel::available().next().unwrap_or(Kernel(Isa::Portable)));
+        *BEST
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Isa::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => "avx512",
+        }
+    }
+
+    /// The one dispatch point: runs `job` compiled for this instruction set. The job and what it
+    /// calls should be `#[inline(always)]`; the matches on the kernel below then fold away.
+    #[inline(always)]
+    pub fn run<R>(self, job: impl FnOnce(Self) -> R) -> R {
+        match self.0 {
+            Isa::Portable => portable::run(job),
+            // SAFETY: `available` makes this variant only where the CPU has its features.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::run(job) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::run(job) },
+        }
+    }
+
+    /// Whether all of the stamp's bits are set.
+    #[inline(always)]
+    pub fn test(self, line: &Line, stamp: Stamp) -> bool {
+        match self.0 {
+            Isa::Portable => portable::test(line, stamp),
+            // SAFETY: `available` makes this variant only where the CPU has its features.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::test(line, stamp) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::test(line, stamp) },
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(self, line: &mut Line, stamp: Stamp) {
+        match self.0 {
+            Isa::Portable => portable::set(line, stamp),
+            // SAFETY: `available` makes this variant only where the CPU has its features.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::set(line, stamp) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::set(line, stamp) },
+        }
+    }
+}
+
+/// Starts to fetch the cache line at `offset`.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], offset: usize) {
+    let address = bytes.as_ptr().wrapping_add(offset);
+    // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    // SAFETY: a prefetch is a hint that never faults, and every ARM64 CPU has PRFM.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
+mod portable {
+    use super::{Isa, Kernel, Line, Stamp};
+
+    #[inline(never)]
+    pub fn run<R>(job: impl FnOnce(Kernel) -> R) -> R {
+        job(Kernel(Isa::Portable))
+    }
+
+    #[inline(always)]
+    fn mask(stamp: Stamp, word: usize) -> u64 {
+        u64::from(stamp.words >> word & 1) << (stamp.offsets >> (6 * word) & 63)
+    }
+
+    #[inline(always)]
+    pub fn test(line: &Line, stamp: Stamp) -> bool {
+        let words = line.as_chunks().0.iter().enumerate();
+        words.fold(0, |missing, (i, word)| missing | (mask(stamp, i) & !u64::from_le_bytes(*word))) == 0
+    }
+
+    #[inline(always)]
+    pub fn set(line: &mut Line, stamp: Stamp) {
+        for (i, word) in line.as_chunks_mut().0.iter_mut().enumerate() {
+            *word = (u64::from_le_bytes(*word) | mask(stamp, i)).to_le_bytes();
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{Isa, Kernel, Line, Stamp};
+
+    #[target_feature(enable = "avx2,bmi2,popcnt")]
+    pub fn run<R>(job: impl FnOnce(Kernel) -> R) -> R {
+        job(Kernel(Isa::Avx2))
+    }
+
+    /// The mask of the four words from `first` on.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn mask(stamp: Stamp, first: i64) -> __m256i {
+        let field = |value: i64, width: i64| {
+            let shifts = [first, first + 1, first + 2, first + 3].map(|word| word * width);
+            let shifted = _mm256_srlv_epi64(_mm256_set1_epi64x(value), bytemuck::cast(shifts));
+            _mm256_and_si256(shifted, _mm256_set1_epi64x((1 << width) - 1))
+        };
+        _mm256_sllv_epi64(field(stamp.words.into(), 1), field(stamp.offsets as i64, 6))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn test(line: &Line, stamp: Stamp) -> bool {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
+        let missing = _mm256_or_si256(
+            _mm256_andnot_si256(low, mask(stamp, 0)),
+            _mm256_andnot_si256(high, mask(stamp, 4)),
+        );
+        _mm256_testz_si256(missing, missing) != 0
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn set(line: &mut Line, stamp: Stamp) {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
+        *line = bytemuck::cast([_mm256_or_si256(low, mask(stamp, 0)), _mm256_or_si256(high, mask(stamp, 4))]);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::{Isa, Kernel, Line, Stamp};
+
+    // Every CPU with VPOPCNTDQ has the AVX-512 foundation that it extends.
+    #[target_feature(enable = "avx2,bmi2,popcnt,avx512f,avx512vpopcntdq")]
+    pub fn run<R>(job: impl FnOnce(Kernel) -> R) -> R {
+        job(Kernel(Isa::Avx512))
+    }
+
+    /// One bit in each of the eight words. A rotation uses only the low six bits of its count.
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    fn bits(stamp: Stamp) -> __m512i {
+        let shifts = _mm512_setr_epi64(0, 6, 12, 18, 24, 30, 36, 42);
+        _mm512_rolv_epi64(
+            _mm512_set1_epi64(1),
+            _mm512_srlv_epi64(_mm512_set1_epi64(stamp.offsets as i64), shifts),
+        )
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    pub fn test(line: &Line, stamp: Stamp) -> bool {
+        _mm512_mask_testn_epi64_mask(stamp.words, bytemuck::cast(*line), bits(stamp)) == 0
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    pub fn set(line: &mut Line, stamp: Stamp) {
+        let old = bytemuck::cast(*line);
+        *line = bytemuck::cast(_mm512_mask_or_epi64(old, stamp.words, old, bits(stamp)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bitvec::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_kernel_sets_and_tests_the_bits_that_a_naive_loop_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let stamp = Stamp { words: random.u8(..), offsets: random.u64(..) };
+            let line: Line = std::array::from_fn(|_| random.u8(..) | random.u8(..) | random.u8(..));
+            let mut expected = line;
+            for word in (0..8).filter(|word| stamp.words & 1 << word != 0) {
+                let bit = (stamp.offsets >> (6 * word)) as usize % 64;
+                expected.view_bits_mut::<Lsb0>().set(64 * word + bit, true);
+            }
+            for kernel in Kernel::available() {
+                let mut written = line;
+                kernel.run(|kernel| kernel.set(&mut written, stamp));
+                assert_eq!(written, expected, "{kernel:?}");
+                assert_eq!(kernel.run(|kernel| kernel.test(&line, stamp)), line == expected, "{kernel:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! One Bloom filter of fixed size, in any layout.
+
+use super::bits::Bits;
+use super::env::Cost;
+use super::kernel::{self, Kernel};
+
+/// An item's 128 bits of hash. It is computed once and serves every layer.
+#[derive(Clone, Copy, Debug)]
+pub struct Hash(pub u64, pub u64);
+
+/// Where a layout keeps an item. A probe is the part of an item that lies in one cache line.
+pub trait Shape: Copy + std::fmt::Debug {
+    /// How many probes a lookup that cannot overlap with others should fetch at once.
+    const EAGER_PROBES: u32;
+
+    fn probes(self) -> u32;
+    /// The byte offset of a probe, in a layer of `len` bytes.
+    fn locate(self, len: usize, hash: Hash, probe: u32) -> usize;
+    fn test(self, kernel: Kernel, bytes: &[u8], hash: Hash, probe: u32) -> bool;
+    fn set(self, kernel: Kernel, bytes: &mut [u8], hash: Hash, probe: u32);
+}
+
+/// The part of a layer that is the same in every layout.
+#[derive(Debug)]
+pub struct Store {
+    pub bits: Bits,
+    pub capacity: u64,
+    pub items: u64,
+}
+
+#[derive(Debug)]
+pub struct Layer<S> {
+    pub store: Store,
+    pub shape: S,
+}
+
+/// What BF.DEBUG and BF.INFO tell of a layer's layout.
+#[derive(Clone, Copy, Debug)]
+pub struct LayerFacts {
+    pub bytes: u64,
+    pub bits: u64,
+    pub hashes: u32,
+    pub hash_width: u32,
+    pub capacity: u64,
+    pub items: u64,
+    /// The rate that the layer is sized for.
+    pub rate: f64,
+    /// The rate that it is expected to have with the items that it holds.
+    pub current_rate: f64,
+}
+
+impl<S: Shape> Layer<S> {
+    /// An empty layer that has no memory yet.
+    pub fn planned(shape: S, capacity: u64, bytes: usize) -> Self {
+        Self { store: Store { bits: Bits::planned(bytes), capacity, items: 0 }, shape }
+    }
+
+    pub fn cost(&self) -> Cost {
+        Cost::of_block(size_of::<Self>() as u64) + Cost::of_block(self.store.bits.len() as u64)
+    }
+
+    #[inline(always)]
+    pub fn view(&self) -> View<'_, S> {
+        View { shape: self.shape, bytes: self.store.bits.bytes() }
+    }
+}
+
+/// A layer as the inner loops read it: small enough to stay in registers.
+#[derive(Clone, Copy)]
+pub struct View<'a, S> {
+    pub shape: S,
+    pub bytes: &'a [u8],
+}
+
+impl<S: Shape> View<'_, S> {
+    #[inline(always)]
+    pub fn prefetch(self, hash: Hash, probe: u32) {
+        kernel::prefetch(self.bytes, self.shape.locate(self.bytes.len(), hash, probe));
+    }
+
+    /// Fetches the first `probes` probes, or all if there are fewer.
+    #[inline(always)]
+    pub fn prefetch_first(self, hash: Hash, probes: u32) {
+        self.prefetch(hash, 0);
+        for probe in 1..probes.min(self.shape.probes()) {
+            self.prefetch(hash, probe);
+        }
+    }
+
+    #[inline(always)]
+    pub fn test(self, kernel: Kernel, hash: Hash, probe: u32) -> bool {
+        self.shape.test(kernel, self.bytes, hash, probe)
+    }
+
+    #[inline(always)]
+    pub fn holds(self, kernel: Kernel, hash: Hash) -> bool {
+        if !self.test(kernel, hash, 0) {
+            return false;
+        }
+        for probe in 1..self.shape.probes() {
+            if !self.test(kernel, hash, probe) {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+/// `value * range / 2^64`: a uniform index below `range`, from the high bits of `value`.
+#[inline(always)]
+pub fn scale(value: u64, range: u64) -> u64 {
+    ((u128::from(value) * u128::from(range)) >> 64) as u64
+}

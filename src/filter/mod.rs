@@ -1,0 +1,296 @@
+//! The filters themselves. Nothing here knows about the server.
+//!
+//! A [`Filter`] is one of three kinds, each built on a [`chain::Chain`] of layers: a native chain,
+//! a [`window::Window`] of native chains, or a chain in RedisBloom's format. A new kind implements
+//! [`kind::Kind`], joins [`Body`], and is planned and decoded in [`Blueprint`].
+
+mod bits;
+mod blueprint;
+mod chain;
+mod dump;
+mod env;
+mod kernel;
+mod kind;
+mod layer;
+mod native;
+pub mod params;
+mod rdb;
+mod redisbloom;
+mod sift;
+mod window;
+
+use arrayvec::ArrayVec;
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_128;
+
+pub use self::bits::Mover;
+pub use self::blueprint::Blueprint;
+use self::chain::Chain;
+pub use self::dump::{Chunk, HEADER_CURSOR};
+pub use self::env::{Cost, Env};
+pub use self::kernel::Kernel;
+use self::kind::Kind;
+pub use self::kind::{Added, Counts};
+pub use self::layer::LayerFacts;
+use self::layer::Store;
+use self::native::Native;
+use self::native::merge::Union;
+pub use self::params::{Format, Params};
+pub use self::rdb::{RdbReader, RdbType, RdbWriter};
+use self::redisbloom::RedisBloom;
+use self::sift::BATCH;
+use self::window::Window;
+use crate::error::{Error, Result};
+
+/// One answer for each item of a call. Short calls allocate nothing.
+pub type Answers = SmallVec<[bool; 32]>;
+
+#[derive(Debug)]
+pub struct Filter {
+    body: Body,
+    /// Bytes that BF.LOADCHUNK has yet to deliver.
+    missing: u64,
+    /// Counts the events that make a dump in progress worthless.
+    era: u32,
+}
+
+#[derive(Debug)]
+enum Body {
+    Native(Chain<Native>),
+    Window(Box<Window>),
+    RedisBloom(Chain<RedisBloom>),
+}
+
+impl Filter {
+    /// What a filter costs beside its layers: itself, and the word that its owner keeps with it.
+    pub const OVERHEAD: usize = size_of::<Self>() + size_of::<u64>();
+
+    /// A filter without memory, to leave in the place of one that is moved out.
+    pub fn placeholder() -> Self {
+        Self { body: Body::Native(Native::plain(&Params::DEFAULT).plan_chain(1)), missing: u64::MAX, era: 0 }
+    }
+
+    #[inline(always)]
+    fn kind(&self) -> &dyn Kind {
+        match &self.body {
+            Body::Native(chain) => chain,
+            Body::Window(window) => &**window,
+            Body::RedisBloom(chain) => chain,
+        }
+    }
+
+    #[inline(always)]
+    fn kind_mut(&mut self) -> &mut dyn Kind {
+        match &mut self.body {
+            Body::Native(chain) => chain,
+            Body::Window(window) => &mut **window,
+            Body::RedisBloom(chain) => chain,
+        }
+    }
+
+    #[inline(always)]
+    fn window(&self) -> Option<&Window> {
+        if let Body::Window(window) = &self.body { Some(window) } else { None }
+    }
+
+    fn stores(&self) -> impl Iterator<Item = &Store> {
+        let kind = self.kind();
+        (0..).map_while(|index| kind.store(index))
+    }
+
+    /// Appends to `found` whether each item may have been added.
+    #[inline]
+    pub fn contains<'a>(
+        &self,
+        mut items: impl Iterator<Item = &'a [u8]>,
+        found: &mut Answers,
+        env: &dyn Env,
+    ) {
+        let mut batch = ArrayVec::new();
+        while let Some(found) = next_batch(&mut items, &mut batch, found) {
+            self.kind().contains(Kernel::best(), &batch, found, env);
+        }
+    }
+
+    /// Adds items until one is refused, and appends to `new` whether each was absent before.
+    #[inline]
+    pub fn add<'a>(
+        &mut self,
+        mut items: impl Iterator<Item = &'a [u8]>,
+        new: &mut Answers,
+        env: &dyn Env,
+    ) -> Added {
+        let (mut total, mut batch, before) = (Added::default(), ArrayVec::new(), new.len());
+        while total.error.is_none()
+            && let Some(new) = next_batch(&mut items, &mut batch, new)
+        {
+            let Added { done, changed, grew, error } = self.kind_mut().add(Kernel::best(), &batch, new, env);
+            total = Added {
+                done: total.done + done,
+                changed: total.changed | changed,
+                grew: total.grew | grew,
+                error,
+            };
+        }
+        new.truncate(before + total.done);
+        total
+    }
+
+    /// Empties the filter, and says whether it held anything.
+    pub fn clear(&mut self) -> bool {
+        let held = !self.is_empty();
+        if held {
+            self.kind_mut().clear();
+            self.start_era();
+        }
+        held
+    }
+
+    /// Becomes the union of itself and `sources`, and says whether that changed it.
+    pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
+        let ours = self.params();
+        sources.iter().try_for_each(|source| source.check_mergeable())?;
+        let changed = match &mut self.body {
+            Body::RedisBloom(_) => return Err(Error::NeedsNative("BF.MERGE")),
+            _ if let Some(name) = sources.iter().find_map(|source| ours.difference(&source.params())) => {
+                return Err(Error::MergeMismatch(name));
+            }
+            Body::Window(window) => {
+                window.merge(&sources.iter().filter_map(|source| source.window()).collect::<Vec<_>>(), env)?
+            }
+            Body::Native(target) => {
+                let chains = sources.iter().filter_map(|source| match &source.body {
+                    Body::Native(chain) => Some(chain),
+                    _ => None,
+                });
+                let mut union = Union::plan(target, chains.collect())?;
+                union.cost().admit(target.cost().bytes, env)?;
+                union.allocate()?;
+                union.apply(target)
+            }
+        };
+        if changed {
+            self.start_era();
+        }
+        Ok(changed)
+    }
+
+    /// An empty filter that this one can be merged into. It does not depend on the clock.
+    pub fn blank(&self, env: &dyn Env) -> Result<Self> {
+        self.check_mergeable()?;
+        Blueprint::at(self.params(), || self.window().map_or(0, Window::time))?.build(env)
+    }
+
+    fn check_mergeable(&self) -> Result<()> {
+        if self.params().format == Format::Native { Ok(()) } else { Err(Error::NeedsNative("BF.MERGE")) }
+    }
+
+    pub fn duplicate(&self, env: &dyn Env) -> Result<Self> {
+        let mut copy = Blueprint::decode(&self.header())?.build(env)?;
+        for (index, ours) in self.stores().enumerate() {
+            if let Some(theirs) = copy.kind_mut().store_mut(index) {
+                bits::fill(theirs.bits.bytes_mut(), ours.bits.bytes());
+            }
+        }
+        copy.missing = self.missing;
+        Ok(copy)
+    }
+
+    /// The present time, if the filter is a window that has to be moved on to it.
+    #[inline]
+    pub fn due(&self, env: &dyn Env) -> Option<u64> {
+        let window = self.window()?;
+        Some(env.now()).filter(|&now| window.is_behind(now))
+    }
+
+    /// Moves a window on to `now`, and says whether it was behind.
+    pub fn advance(&mut self, now: u64) -> bool {
+        let Body::Window(window) = &mut self.body else { return false };
+        let behind = window.is_behind(now);
+        if behind && window.advance(now) {
+            self.start_era();
+        }
+        behind
+    }
+
+    /// When the memory that a burst took in the current slice can be given back.
+    #[inline]
+    pub fn burst_end(&self) -> Option<u64> {
+        self.window()?.burst_end()
+    }
+
+    fn start_era(&mut self) {
+        if self.params().format == Format::Native {
+            self.era = self.era.wrapping_add(1);
+        }
+    }
+
+    pub fn params(&self) -> Params {
+        self.kind().params()
+    }
+
+    pub fn counts(&self, env: &dyn Env) -> Counts {
+        self.kind().counts(env)
+    }
+
+    pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
+        self.kind().facts(env)
+    }
+
+    /// The false-positive rate to expect from the filter as it stands.
+    pub fn current_error(&self, env: &dyn Env) -> f64 {
+        self.facts(env).iter().fold(0.0, |rate, layer| rate + layer.current_rate * (1.0 - rate))
+    }
+
+    /// At most how many layers a lookup goes through once `items` more have been added.
+    pub fn layers_after(&self, items: u64) -> usize {
+        self.kind().layers_after(items)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.stores().all(|store| store.items == 0)
+    }
+
+    /// The bytes asked of the allocator.
+    pub fn size(&self) -> u64 {
+        self.cost().bytes
+    }
+
+    fn cost(&self) -> Cost {
+        Cost::of_block(Self::OVERHEAD as u64) + self.kind().cost()
+    }
+
+    /// The allocations that hold the bits.
+    pub fn blocks(&self) -> impl Iterator<Item = &[u8]> {
+        self.stores().map(|store| store.bits.block())
+    }
+
+    /// Feeds `digest` with all that a replica must have alike.
+    pub fn digest(&self, mut digest: impl FnMut(&[u8])) {
+        digest(&self.header());
+        digest(&self.missing.to_le_bytes());
+        self.stores().for_each(|store| digest(&xxh3_128(store.bits.bytes()).to_le_bytes()));
+    }
+
+    pub fn defragment(&mut self, mover: &mut impl Mover) {
+        match &mut self.body {
+            Body::Native(chain) => chain.defragment(mover),
+            Body::Window(window) => window.defragment(mover),
+            Body::RedisBloom(chain) => chain.defragment(mover),
+        }
+    }
+}
+
+/// Refills `batch`, and returns the place for its answers, or `None` when the items have run out.
+#[inline(always)]
+fn next_batch<'a, 'b>(
+    items: &mut impl Iterator<Item = &'a [u8]>,
+    batch: &mut ArrayVec<&'a [u8], BATCH>,
+    answers: &'b mut Answers,
+) -> Option<&'b mut [bool]> {
+    batch.clear();
+    batch.extend(items.take(BATCH));
+    let start = answers.len();
+    answers.extend_from_slice(&[false; BATCH][..batch.len()]);
+    (!batch.is_empty()).then(|| &mut answers[start..])
+}

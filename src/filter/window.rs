@@ -1,0 +1,326 @@
+//! A filter that forgets: one native chain for each quarter of the window.
+//!
+//! ```text
+//! slice:   n-4    n-3    n-2    n-1     n
+//!        [ old ][ old ][ old ][ old ][ current ]      only the current one takes items
+//!             |<--------- window --------->|
+//!                                         now
+//! ```
+//!
+//! Slices are counted from 1970. A generation lasts until the end of the fourth slice after its
+//! own, so an item stays for between 1 and 1.25 windows. Lookups skip expired generations by the
+//! clock. Writes never read the clock: only [`Window::advance`] moves a window on, and it is
+//! replicated, so replicas and a replayed AOF put each item where the primary did.
+
+use std::num::NonZeroU32;
+
+use bytes::{Buf, BufMut};
+
+use super::bits::Mover;
+use super::chain::{self, Chain, Hashes};
+use super::env::{Cost, Env};
+use super::kernel::Kernel;
+use super::kind::{Added, Counts, Kind};
+use super::layer::{LayerFacts, Store};
+use super::native::merge::Union;
+use super::native::{Blocked, Native, Role, header};
+use super::params::{LOOSEST_ERROR, Params};
+use super::sift::{self, BATCH, Pending};
+use crate::error::{Error, Result};
+
+const SLICES: u64 = 4;
+const GENERATIONS: u64 = SLICES + 1;
+
+#[derive(Debug)]
+pub struct Window {
+    params: Params,
+    /// The latest slice that the window was moved to. It never goes back.
+    slice: u64,
+    /// Oldest first. A slice in which nothing was added has none.
+    generations: Box<[Generation]>,
+}
+
+#[derive(Debug)]
+struct Generation {
+    slice: u64,
+    /// Its items that were added again later, and are counted there.
+    renewed: u64,
+    chain: Chain<Native>,
+}
+
+impl Generation {
+    fn cost(&self) -> Cost {
+        Cost::of_block(size_of::<Self>() as u64) + self.chain.cost()
+    }
+}
+
+impl Window {
+    /// A window with one generation that has no memory yet.
+    pub fn plan(params: Params, now: u64) -> Self {
+        let mut window = Self { params, slice: 0, generations: Box::default() };
+        window.slice = now / window.slice_ms();
+        window.generations = Box::new([window.plan_generation(window.slice)]);
+        window
+    }
+
+    fn slice_ms(&self) -> u64 {
+        u64::from(self.params.window.map_or(1, NonZeroU32::get)) * 1000 / SLICES
+    }
+
+    /// The start of the latest slice that the window was moved to.
+    pub fn time(&self) -> u64 {
+        self.slice * self.slice_ms()
+    }
+
+    fn scheme(&self) -> Native {
+        let error = self.params.error.min(LOOSEST_ERROR) / GENERATIONS as f64;
+        Native::new(self.params.seed.unwrap_or_default(), error, self.params.expansion, Role::Generation)
+    }
+
+    /// A slice's share of the capacity, with room for a flow that is steady only on average.
+    fn slice_capacity(&self) -> u64 {
+        let share = self.params.capacity.div_ceil(SLICES);
+        share + (share / 20).max(3 * share.isqrt())
+    }
+
+    fn plan_generation(&self, slice: u64) -> Generation {
+        Generation { slice, renewed: 0, chain: self.scheme().plan_chain(self.slice_capacity()) }
+    }
+
+    /// What a steady flow adds to a new window.
+    pub fn steady_growth(&self) -> Cost {
+        std::iter::repeat_n(self.plan_generation(self.slice).cost(), SLICES as usize).sum()
+    }
+
+    fn live(&self, now: u64) -> &[Generation] {
+        let slice = now / self.slice_ms();
+        &self.generations[self.generations.partition_point(|old| old.slice + SLICES < slice)..]
+    }
+
+    /// Whether [`Self::advance`] would change the window.
+    pub fn is_behind(&self, now: u64) -> bool {
+        now / self.slice_ms() > self.slice
+    }
+
+    /// Moves on to the slice of `now`, and says whether that dropped a generation.
+    pub fn advance(&mut self, now: u64) -> bool {
+        self.slice = self.slice.max(now / self.slice_ms());
+        let expired = self.generations.len() - self.live(now).len();
+        chain::edit(&mut self.generations, |generations| drop(generations.drain(..expired)));
+        expired > 0
+    }
+
+    /// When the newest generation expires, if a burst has made it grow.
+    pub fn burst_end(&self) -> Option<u64> {
+        let newest = self.generations.last().filter(|newest| newest.chain.layers.len() > 1)?;
+        Some((newest.slice + GENERATIONS) * self.slice_ms())
+    }
+
+    /// Opens a generation for the current slice if there is none, and says whether it did.
+    fn open(&mut self, env: &dyn Env) -> Result<bool> {
+        if self.generations.last().is_some_and(|newest| newest.slice == self.slice) {
+            return Ok(false);
+        }
+        let mut generation = self.plan_generation(self.slice);
+        generation.cost().admit(self.cost().bytes, env)?;
+        generation.chain.layers[0].store.bits.allocate()?;
+        chain::extend(&mut self.generations, [generation]);
+        Ok(true)
+    }
+
+    /// Merges slice by slice, as of the latest slice that any of the windows has reached.
+    pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
+        let latest = sources.iter().fold(self.slice, |latest, source| latest.max(source.slice));
+        let (mut unions, mut fresh) = (Vec::new(), Vec::new());
+        for slice in latest.saturating_sub(SLICES)..=latest {
+            let theirs: Vec<_> = sources.iter().filter_map(|source| source.generation(slice)).collect();
+            if theirs.is_empty() {
+                continue;
+            }
+            let target = match self.generation(slice) {
+                Some(ours) => ours,
+                None => fresh.push_mut(self.plan_generation(slice)),
+            };
+            // The same part of the union is taken to be renewed as of the generations in it.
+            let (renewed, items) = theirs.iter().chain([&target]).fold((0, 0), |(renewed, items), part| {
+                (renewed + u128::from(part.renewed), items + u128::from(part.chain.items()))
+            });
+            let union = Union::plan(&target.chain, theirs.iter().map(|part| &part.chain).collect())?;
+            unions.push((slice, union, renewed, items.max(1)));
+        }
+        let extra =
+            fresh.iter().map(Generation::cost).chain(unions.iter().map(|(_, union, ..)| union.cost()));
+        extra.sum::<Cost>().admit(self.cost().bytes, env)?;
+        fresh.iter_mut().try_for_each(|generation| generation.chain.layers[0].store.bits.allocate())?;
+        unions.iter_mut().try_for_each(|(_, union, ..)| union.allocate())?;
+
+        let mut changed = latest > self.slice || !fresh.is_empty();
+        self.advance(latest * self.slice_ms());
+        chain::extend(&mut self.generations, fresh);
+        self.generations.sort_by_key(|generation| generation.slice);
+        for (slice, union, renewed, items) in unions {
+            if let Some(target) = self.generations.iter_mut().find(|generation| generation.slice == slice)
+                && union.apply(&mut target.chain)
+            {
+                target.renewed = (u128::from(target.chain.items()) * renewed / items) as u64;
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    fn generation(&self, slice: u64) -> Option<&Generation> {
+        self.generations.iter().find(|generation| generation.slice == slice)
+    }
+
+    /// Reads what [`Kind::header`] wrote after the parameters.
+    pub fn decode(params: Params, input: &mut &[u8]) -> Result<Self> {
+        let mut window = Self { params, slice: input.try_get_u64_le()?, generations: Box::default() };
+        if window.slice > i64::MAX as u64 / window.slice_ms() {
+            return Err(Error::Damaged("the window's time is out of range"));
+        }
+        let mut earliest = window.slice.saturating_sub(SLICES);
+        for _ in 0..input.try_get_u8()? {
+            let (slice, renewed) = (input.try_get_u64_le()?, input.try_get_u64_le()?);
+            let chain = header::take_chain(input, window.scheme(), window.slice_capacity())?;
+            if !(earliest..=window.slice).contains(&slice) || renewed > chain.items() {
+                return Err(Error::Damaged("a generation of the window is out of place"));
+            }
+            earliest = slice + 1;
+            chain::extend(&mut window.generations, [Generation { slice, renewed, chain }]);
+        }
+        Ok(window)
+    }
+
+    pub fn defragment(&mut self, mover: &mut impl Mover) {
+        self.generations = mover.shift(std::mem::take(&mut self.generations));
+        self.generations.iter_mut().for_each(|generation| generation.chain.defragment(mover));
+    }
+}
+
+/// Fetches the first probes in each generation but the newest, if the batch is too small to keep
+/// memory busy on its own. Returns how many layers of each that is.
+#[inline(always)]
+fn fetch_ahead(older: &[Generation], hashes: &Hashes) -> usize {
+    if sift::opening_probes::<Blocked>(hashes.len()) == 1 {
+        return 0;
+    }
+    for generation in older {
+        let layer = generation.chain.newest().view();
+        hashes.iter().for_each(|&hash| layer.prefetch(hash, 0));
+    }
+    1
+}
+
+impl Kind for Window {
+    fn contains(&self, kernel: Kernel, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
+        let Some((newest, older)) = self.live(env.now()).split_last() else { return };
+        kernel.run(
+            #[inline(always)]
+            |kernel| {
+                let (mut hashes, mut pending) = (Hashes::new(), Pending::all(items.len()));
+                newest.chain.hash_into(&mut hashes, items, 1);
+                let (mut fetched, ahead) = (1, fetch_ahead(older, &hashes));
+                for generation in std::iter::once(newest).chain(older.iter().rev()) {
+                    sift::sift(kernel, &generation.chain.layers, fetched, &hashes, &mut pending, found);
+                    fetched = ahead;
+                }
+            },
+        );
+    }
+
+    fn add(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+        let opened = match self.open(env) {
+            Ok(opened) => opened,
+            Err(error) => return Added { error: Some(error), ..Added::default() },
+        };
+        let Some((current, older)) = self.generations.split_last_mut() else { return Added::default() };
+        let added = kernel.run(
+            #[inline(always)]
+            |kernel| {
+                let mut hashes = Hashes::new();
+                current.chain.hash_into(&mut hashes, items, u32::MAX);
+                let fetched = fetch_ahead(older, &hashes);
+                let beside = older.iter().map(|old| old.cost().bytes).sum();
+                let added = current.chain.insert(kernel, &hashes, new, env, beside);
+
+                // What is new to this generation but known to an older one is only renewed.
+                let (mut pending, mut known) = (Pending::all(added.done), [false; BATCH]);
+                pending.retain(|item| new[item]);
+                for old in older.iter_mut().rev() {
+                    let before = pending.len();
+                    sift::sift(kernel, &old.chain.layers, fetched, &hashes, &mut pending, &mut known);
+                    old.renewed = (old.renewed + (before - pending.len()) as u64).min(old.chain.items());
+                }
+                new.iter_mut().zip(known).for_each(|(new, known)| *new &= !known);
+                added
+            },
+        );
+        Added { grew: added.grew || opened, ..added }
+    }
+
+    fn clear(&mut self) {
+        chain::edit(&mut self.generations, |generations| generations.truncate(1));
+        if let Some(only) = self.generations.first_mut() {
+            (only.slice, only.renewed) = (self.slice, 0);
+            only.chain.clear();
+        }
+    }
+
+    fn params(&self) -> Params {
+        self.params
+    }
+
+    fn counts(&self, env: &dyn Env) -> Counts {
+        let mut counts = Counts { capacity: self.params.capacity, items: 0, layers: 0 };
+        for Generation { chain, renewed, .. } in self.live(env.now()) {
+            counts.capacity += chain.capacity() - self.slice_capacity();
+            counts.items += chain.items() - renewed;
+            counts.layers += chain.layers.len();
+        }
+        counts
+    }
+
+    fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
+        self.live(env.now()).iter().flat_map(|generation| generation.chain.facts()).collect()
+    }
+
+    fn cost(&self) -> Cost {
+        Cost::of_block(size_of::<Self>() as u64) + self.generations.iter().map(Generation::cost).sum()
+    }
+
+    fn layers_after(&self, items: u64) -> usize {
+        let fresh = self.plan_generation(self.slice);
+        let older = self.generations.iter().map(|generation| generation.chain.layers.len()).sum::<usize>();
+        older + fresh.chain.layers_after(items)
+    }
+
+    fn next_step(&self) -> Result<u64> {
+        match self.generation(self.slice) {
+            Some(current) => Ok(current.chain.plan_growth()?.cost().bytes),
+            None => Ok(self.plan_generation(self.slice).cost().bytes),
+        }
+    }
+
+    fn store(&self, index: usize) -> Option<&Store> {
+        let mut layers = self.generations.iter().flat_map(|generation| &generation.chain.layers);
+        layers.nth(index).map(|layer| &layer.store)
+    }
+
+    fn store_mut(&mut self, index: usize) -> Option<&mut Store> {
+        let mut layers = self.generations.iter_mut().flat_map(|generation| &mut generation.chain.layers);
+        layers.nth(index).map(|layer| &mut layer.store)
+    }
+
+    fn header(&self, era: u32) -> Vec<u8> {
+        header::encode(&self.params, era, |out| {
+            out.put_u64_le(self.slice);
+            out.put_u8(self.generations.len() as u8);
+            for generation in &self.generations {
+                out.put_u64_le(generation.slice);
+                out.put_u64_le(generation.renewed);
+                header::put_chain(out, &generation.chain);
+            }
+        })
+    }
+}
