@@ -1,0 +1,76 @@
+//! BF.CARD, BF.INFO and BF.DEBUG.
+
+use std::ffi::CStr;
+
+use gpoint::GPoint;
+
+use crate::error::{Error, Result};
+use crate::filter::{Env, Filter, LayerFacts};
+use crate::host::{Call, Reply};
+use crate::parse::is;
+
+type Field = (&'static str, &'static CStr, fn(&Filter, &dyn Env) -> Reply<'static>);
+
+/// Selector, name and value.
+const FIELDS: [Field; 10] = [
+    ("CAPACITY", c"Capacity", |filter, env| Reply::Integer(filter.counts(env).capacity)),
+    ("SIZE", c"Size", |filter, _| Reply::Integer(filter.size())),
+    ("FILTERS", c"Number of filters", |filter, env| Reply::Integer(filter.counts(env).layers as u64)),
+    ("ITEMS", c"Number of items inserted", |filter, env| Reply::Integer(filter.counts(env).items)),
+    ("EXPANSION", c"Expansion rate", |filter, _| {
+        optional(filter.params().scaling.then_some(filter.params().expansion))
+    }),
+    ("ERROR", c"Error rate", |filter, _| Reply::Double(filter.params().error)),
+    ("CURRENTERROR", c"Current error rate", |filter, env| Reply::Double(filter.current_error(env))),
+    ("SEED", c"Seed", |filter, _| optional(filter.params().seed)),
+    ("WINDOW", c"Window", |filter, _| optional(filter.params().window.map(u32::from))),
+    ("FORMAT", c"Format", |filter, _| Reply::Bytes(filter.params().format.name().as_bytes().into())),
+];
+
+/// Plain BF.INFO has only RedisBloom's fields: go-redis and Redisson fail on any more.
+const PLAIN_FIELDS: usize = 5;
+
+fn optional(value: Option<impl Into<u64>>) -> Reply<'static> {
+    value.map_or(Reply::Null, |value| Reply::Integer(value.into()))
+}
+
+/// `BF.CARD key`
+pub fn card<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [key] = call.args() else { return Err(Error::Arity) };
+    Ok(Reply::Integer(call.read(key)?.map_or(0, |filter| filter.counts(call.server()).items)))
+}
+
+/// `BF.INFO key [selector | ALL]`
+pub fn info<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let (key, selector) = match call.args() {
+        [key] => (key, None),
+        [key, selector] => (key, Some(selector.bytes())),
+        _ => return Err(Error::Arity),
+    };
+    let filter = call.read(key)?.ok_or(Error::NotFound)?;
+    let read = |&(_, name, value): &Field| (name, value(filter, call.server()));
+    Ok(match selector {
+        None => Reply::Map(FIELDS[..PLAIN_FIELDS].iter().map(read).collect()),
+        Some(word) if is(word, "ALL") => Reply::Map(FIELDS.iter().map(read).collect()),
+        Some(word) => {
+            let (name, value) =
+                FIELDS.iter().find(|field| is(word, field.0)).map(read).ok_or(Error::UnknownSelector)?;
+            Reply::Field(name, value.into())
+        }
+    })
+}
+
+/// `BF.DEBUG key`
+pub fn debug<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [key] = call.args() else { return Err(Error::Arity) };
+    let filter = call.read(key)?.ok_or(Error::NotFound)?;
+    let total = format!("size:{}", filter.counts(call.server()).items);
+    let layers = filter.facts(call.server()).into_iter().map(|facts| {
+        let LayerFacts { bytes, bits, hashes, hash_width, capacity, items, rate, .. } = facts;
+        let rate = GPoint(rate);
+        format!("bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_width} capacity:{capacity} size:{items} ratio:{rate}")
+    });
+    Ok(Reply::Array(
+        std::iter::once(total).chain(layers).map(|line| Reply::Bytes(line.into_bytes().into())).collect(),
+    ))
+}

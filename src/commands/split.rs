@@ -1,0 +1,134 @@
+//! The one string of a bulk command as items, and their answers as a bitmap.
+
+use std::num::NonZeroUsize;
+
+use bitvec::prelude::*;
+use memchr::{memchr, memchr_iter};
+
+use crate::error::{Error, Result};
+use crate::parse::{self, is};
+
+const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    Lines,
+    Width(NonZeroUsize),
+}
+
+/// `[NOCREATE] [COUNT] (LINES | WIDTH n)`, in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BulkOptions {
+    pub no_create: bool,
+    pub count: bool,
+    pub split: Split,
+}
+
+impl BulkOptions {
+    pub fn parse<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let (mut no_create, mut count, mut split) = (false, false, None);
+        while let Some(word) = words.next() {
+            let earlier = if is(word, "LINES") {
+                split.replace(Split::Lines)
+            } else if is(word, "WIDTH") {
+                split.replace(Split::Width(words.next().and_then(parse::number).ok_or(Error::BadWidth)?))
+            } else {
+                let flag = [("NOCREATE", &mut no_create), ("COUNT", &mut count)]
+                    .into_iter()
+                    .find(|flag| is(word, flag.0));
+                *flag.ok_or(Error::UnknownArgument)?.1 = true;
+                None
+            };
+            if earlier.is_some() {
+                return Err(Error::NoSplit);
+            }
+        }
+        Ok(Self { no_create, count, split: split.ok_or(Error::NoSplit)? })
+    }
+}
+
+/// Checked data. Each line or record is a place in the reply; an empty line is a place but no item.
+#[derive(Clone, Copy, Debug)]
+pub struct Bulk<'a> {
+    data: &'a [u8],
+    split: Split,
+    places: usize,
+}
+
+impl<'a> Bulk<'a> {
+    pub fn new(data: &'a [u8], split: Split) -> Result<Self> {
+        let places = match split {
+            Split::Width(width) if data.len() % width == 0 => data.len() / width,
+            Split::Width(width) => return Err(Error::UnevenWidth { length: data.len(), width: width.get() }),
+            // Fixed-width records are binary, and may start with any two bytes.
+            Split::Lines if matches!(data, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => return Err(Error::Utf16),
+            Split::Lines => {
+                let text = without_mark(data);
+                let ends = memchr_iter(b'\n', text).count();
+                if ends == 0 && memchr(b'\r', text).is_some_and(|at| at + 1 < text.len()) {
+                    return Err(Error::BareCarriageReturns);
+                }
+                ends + usize::from(text.last().is_some_and(|&last| last != b'\n'))
+            }
+        };
+        Ok(Self { data, split, places })
+    }
+
+    pub fn places(&self) -> usize {
+        self.places
+    }
+
+    /// One iterator for both splits, whose choice the CPU predicts for nothing.
+    #[inline(always)]
+    pub fn items(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.records().filter(|record| !record.is_empty())
+    }
+
+    #[inline(always)]
+    fn records(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let split = self.split;
+        let text = if split == Split::Lines { without_mark(self.data) } else { self.data };
+        let (mut ends, mut start) = (memchr_iter(b'\n', text), 0);
+        std::iter::from_fn(move || match split {
+            Split::Width(width) => {
+                let record = text.get(start..)?.get(..width.get())?;
+                start += record.len();
+                Some(record)
+            }
+            Split::Lines => {
+                let end = ends.next().or((start < text.len()).then_some(text.len()))?;
+                let line = &text[start..end];
+                start = end + 1;
+                Some(line.strip_suffix(b"\r").unwrap_or(line))
+            }
+        })
+    }
+
+    /// The start of the data, up to where item number `items` begins.
+    pub fn before(&self, items: usize) -> &'a [u8] {
+        let next = self.items().nth(items);
+        &self.data[..next.map_or(self.data.len(), |item| item.as_ptr().addr() - self.data.as_ptr().addr())]
+    }
+
+    /// One bit for each place, most significant first, from one answer for each item.
+    pub fn bitmap(&self, answers: &[bool]) -> Vec<u8> {
+        if answers.len() == self.places {
+            // The product gathers the low bit of each of eight bytes in its top byte.
+            let pack = |eight| (u64::from_le_bytes(eight).wrapping_mul(0x8040_2010_0804_0201) >> 56) as u8;
+            let (whole, rest) = bytemuck::cast_slice::<bool, u8>(answers).as_chunks();
+            let last =
+                (!rest.is_empty()).then(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+            return whole.iter().copied().chain(last).map(pack).collect();
+        }
+        let mut bitmap = vec![0; self.places.div_ceil(8)];
+        let places = self.records().enumerate().filter(|(_, record)| !record.is_empty());
+        for ((place, _), &answer) in places.zip(answers) {
+            bitmap.view_bits_mut::<Msb0>().set(place, answer);
+        }
+        bitmap
+    }
+}
+
+fn without_mark(data: &[u8]) -> &[u8] {
+    data.strip_prefix(UTF8_MARK).unwrap_or(data)
+}

@@ -1,0 +1,113 @@
+//! Rust's allocations, taken from the server so that they count in `used_memory`.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::null_mut;
+
+use redis_module::raw;
+
+use crate::settings;
+
+/// What every build of the server's allocator guarantees.
+pub const NATURAL_ALIGN: usize = 8;
+/// A smaller block that cannot be had means that the server is about to die anyway.
+const PROBE_FROM: usize = 1 << 20;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Returns null on failure, where the crate's allocator aborts. Outside a server, as in tests, it
+/// is the system's allocator: the server sets its pointers before our first allocation.
+struct ServerAlloc;
+
+#[global_allocator]
+static ALLOCATOR: ServerAlloc = ServerAlloc;
+
+// SAFETY: blocks come from the server's thread-safe allocator, or always from the system's, and
+// are aligned as asked.
+unsafe impl GlobalAlloc for ServerAlloc {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the pointers are written once, before any other thread of ours can run. A block
+        // that is aligned by hand has room before it for the address to free.
+        unsafe {
+            let Some(alloc) = raw::RedisModule_TryAlloc.or(raw::RedisModule_Alloc) else {
+                return System.alloc(layout);
+            };
+            if layout.align() <= NATURAL_ALIGN {
+                return alloc(layout.size()).cast();
+            }
+            let base = alloc(layout.size() + layout.align()).cast::<u8>();
+            if base.is_null() {
+                return base;
+            }
+            let block = base.add(layout.align() - base.addr() % layout.align());
+            block.cast::<*mut u8>().sub(1).write(base);
+            block
+        }
+    }
+
+    /// `calloc` hands out fresh pages without touching them, so a large layer takes no time.
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as in `alloc`; only blocks that were just allocated are written.
+        unsafe {
+            let Some(calloc) = raw::RedisModule_Calloc else { return System.alloc_zeroed(layout) };
+            if layout.align() > NATURAL_ALIGN {
+                let block = self.alloc(layout);
+                if !block.is_null() {
+                    block.write_bytes(0, layout.size());
+                }
+                return block;
+            }
+            let block = match raw::RedisModule_TryCalloc {
+                Some(try_calloc) => try_calloc(1, layout.size()),
+                None if layout.size() < PROBE_FROM || can_allocate(layout.size()) => calloc(1, layout.size()),
+                None => null_mut(),
+            };
+            if settings::huge_pages() {
+                advise(block.cast(), layout.size(), Pages::Huge);
+            }
+            block.cast()
+        }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block came from `alloc` or `alloc_zeroed` with this layout, or is a byte
+        // string that the server allocated and handed over.
+        unsafe {
+            let Some(free) = raw::RedisModule_Free else { return System.dealloc(block, layout) };
+            // The allocator will reuse these addresses for data that should not be in huge pages.
+            advise(block, layout.size(), Pages::Ordinary);
+            let base =
+                if layout.align() > NATURAL_ALIGN { block.cast::<*mut u8>().sub(1).read() } else { block };
+            free(base.cast());
+        }
+    }
+}
+
+/// Before Redis 7.4, `Calloc` aborts on failure. This asks the kernel first, for the largest size
+/// class that the block may fall in.
+fn can_allocate(size: usize) -> bool {
+    let (size, access) = (size + size / 4, libc::PROT_READ | libc::PROT_WRITE);
+    // SAFETY: a new private mapping is made and removed without being used.
+    unsafe {
+        let probe = libc::mmap(null_mut(), size, access, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        probe != libc::MAP_FAILED && libc::munmap(probe, size) == 0
+    }
+}
+
+enum Pages {
+    Huge,
+    Ordinary,
+}
+
+/// Advises the whole huge pages within a block. The kernel may decline, which costs only speed.
+#[inline]
+fn advise(block: *mut u8, size: usize, pages: Pages) {
+    #[cfg(target_os = "linux")]
+    if size >= 2 * HUGE_PAGE && !block.is_null() {
+        let skip = block.addr().wrapping_neg() % HUGE_PAGE;
+        let advice = match pages {
+            Pages::Huge => libc::MADV_HUGEPAGE,
+            Pages::Ordinary => libc::MADV_NOHUGEPAGE,
+        };
+        // SAFETY: the range lies within the block, and this advice does not change its contents.
+        unsafe { libc::madvise(block.add(skip).cast(), (size - skip) / HUGE_PAGE * HUGE_PAGE, advice) };
+    }
+}

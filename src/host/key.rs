@@ -1,0 +1,228 @@
+//! Reading and writing keys, and telling replicas and watchers of a change.
+
+use std::ffi::{CStr, c_int};
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use redis_module::raw;
+
+use super::Server;
+use super::call::{self, Arg, Call, Handler};
+use super::datatype::{self, Value};
+use crate::error::{Error, Result};
+use crate::filter::{Filter, HEADER_CURSOR};
+
+/// An open key. Its handle is null if it was opened for reading and does not exist.
+struct Key(*mut raw::RedisModuleKey);
+
+impl Key {
+    #[inline(always)]
+    fn open(server: Server, name: &Arg, mode: u32) -> Self {
+        // SAFETY: the context and the name are live, and `drop` closes the handle.
+        Self(unsafe { api!(RedisModule_OpenKey)(server.ctx, name.0, mode as c_int) })
+    }
+
+    /// Key types are compared as plain numbers, because newer servers have more of them.
+    #[inline(always)]
+    fn value(&self) -> Result<Option<NonNull<Value>>> {
+        // SAFETY: these calls accept a null handle, and a key that is not a module's.
+        unsafe {
+            if datatype::is_ours(api!(RedisModule_ModuleTypeGetType)(self.0)) {
+                Ok(NonNull::new(api!(RedisModule_ModuleTypeGetValue)(self.0).cast()))
+            } else if api!(RedisModule_KeyType)(self.0) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
+                Ok(None)
+            } else {
+                Err(Error::WrongType)
+            }
+        }
+    }
+}
+
+impl Drop for Key {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the handle is closed once, and may be null.
+        unsafe { api!(RedisModule_CloseKey)(self.0) };
+    }
+}
+
+/// # Safety
+///
+/// Nothing may write to the value during `'a`.
+#[inline(always)]
+unsafe fn whole<'a>(value: NonNull<Value>) -> Result<&'a Filter> {
+    // SAFETY: a value outlives its key's handle: only a write to the key frees it.
+    let filter = unsafe { &value.as_ref().filter };
+    filter.check_whole().map(|()| filter)
+}
+
+impl Call<'_> {
+    /// The filter at a key, if there is one. A half-loaded filter is an error.
+    #[inline(always)]
+    pub fn read(&self, name: &Arg) -> Result<Option<&Filter>> {
+        let value = Key::open(self.server, name, raw::REDISMODULE_READ).value()?;
+        // SAFETY: writing needs `&mut self`.
+        value.map(|value| unsafe { whole(value) }).transpose()
+    }
+
+    #[inline(always)]
+    pub fn write<'c>(&'c mut self, name: &'c Arg) -> Result<Slot<'c>> {
+        let key = Key::open(self.server, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
+        Ok(Slot { value: key.value()?, key, name, server: self.server, call: PhantomData })
+    }
+}
+
+/// A key that is open for writing, and holds a filter or nothing.
+///
+/// Nothing leaves the server by itself: after a change, the handler replicates what took effect
+/// and then calls [`Slot::announce`].
+pub struct Slot<'c> {
+    key: Key,
+    value: Option<NonNull<Value>>,
+    name: &'c Arg,
+    server: Server,
+    call: PhantomData<&'c mut ()>,
+}
+
+impl Slot<'_> {
+    #[inline(always)]
+    pub fn server(&self) -> Server {
+        self.server
+    }
+
+    /// The filter, even if it is half-loaded.
+    #[inline(always)]
+    pub fn any_filter(&mut self) -> Option<&mut Filter> {
+        // SAFETY: the slot holds the call's one mutable borrow.
+        self.value.map(|mut value| unsafe { &mut value.as_mut().filter })
+    }
+
+    /// The filter. A half-loaded one is an error.
+    #[inline(always)]
+    pub fn filter(&mut self) -> Result<Option<&mut Filter>> {
+        self.any_filter().map(|filter| filter.check_whole().map(|()| filter)).transpose()
+    }
+
+    /// The filter, beside those at other keys. Names of this same key are left out.
+    pub fn filter_and_others(&mut self, names: &[Arg]) -> Result<(Option<&mut Filter>, Vec<&Filter>)> {
+        let mut others = Vec::with_capacity(names.len());
+        for name in names {
+            let value = Key::open(self.server, name, raw::REDISMODULE_READ).value()?;
+            if value.ok_or(Error::MergeSourceMissing).map(Some)? != self.value {
+                // SAFETY: it is not the slot's value, the only one that can be written.
+                others.extend(value.map(|value| unsafe { whole(value) }).transpose()?);
+            }
+        }
+        Ok((self.filter()?, others))
+    }
+
+    /// Puts a filter at the key, in place of any that is there. The key keeps its expiry.
+    pub fn store(&mut self, filter: Filter) {
+        let data_type = datatype::of(filter.rdb_type());
+        let value = Value::into_raw(filter);
+        // SAFETY: the key is open for writing. The server frees the old value and owns the new.
+        unsafe {
+            let expiry = self.value.map(|_| api!(RedisModule_GetAbsExpire)(self.key.0)).filter(|&at| at >= 0);
+            api!(RedisModule_ModuleTypeSetValue)(self.key.0, data_type, value.as_ptr().cast());
+            if let Some(at) = expiry {
+                api!(RedisModule_SetAbsExpire)(self.key.0, at);
+            }
+        }
+        self.value = Some(value);
+    }
+
+    /// To be called after a change that may have altered the filter's size or its data type.
+    pub fn restructured(&mut self) {
+        let Some(mut value) = self.value else { return };
+        // SAFETY: the slot holds the call's one mutable borrow, and the key is open.
+        let (value, data_type) = unsafe { (value.as_mut(), api!(RedisModule_ModuleTypeGetType)(self.key.0)) };
+        value.recount();
+        if data_type != datatype::of(value.filter.rdb_type()) {
+            // The server has no way to change a value's type but to set a new value.
+            let filter = std::mem::replace(&mut value.filter, Filter::placeholder());
+            self.store(filter);
+        }
+    }
+
+    /// Wakes WATCH and client-side caches, and publishes a keyspace event.
+    #[inline]
+    pub fn announce(&self, event: &CStr) {
+        // valkey-bloom's events are generic ones; other modules' are in the module class.
+        let classes = raw::REDISMODULE_NOTIFY_GENERIC | raw::REDISMODULE_NOTIFY_MODULE;
+        // SAFETY: the context and the name are live.
+        unsafe {
+            api!(RedisModule_SignalModifiedKey)(self.server.ctx, self.name.0);
+            api!(RedisModule_NotifyKeyspaceEvent)(self.server.ctx, classes, event.as_ptr(), self.name.0);
+        }
+    }
+
+    /// Sends the running command to replicas and the AOF as it is.
+    #[inline]
+    pub fn replicate_verbatim(&self) {
+        // SAFETY: the context is that of a running command.
+        unsafe { api!(RedisModule_ReplicateVerbatim)(self.server.ctx) };
+    }
+
+    /// Sends a new filter as its header, which spells out the seed and every default.
+    pub fn replicate_header(&self, header: &[u8]) {
+        // SAFETY: the values match the format: a string, an i64, and a buffer with its length.
+        self.replicated(unsafe {
+            let (command, format, cursor) = (c"BF.LOADCHUNK".as_ptr(), c"slb".as_ptr(), HEADER_CURSOR as i64);
+            api!(RedisModule_Replicate)(
+                self.server.ctx,
+                command,
+                format,
+                self.name.0,
+                cursor,
+                header.as_ptr(),
+                header.len(),
+            )
+        });
+    }
+
+    /// Sends `command key args...`.
+    pub fn replicate(&self, command: &CStr, args: &[Arg]) {
+        // SAFETY: the values match the format: a string, and an array of strings with its length.
+        self.replicated(unsafe {
+            api!(RedisModule_Replicate)(
+                self.server.ctx,
+                command.as_ptr(),
+                c"sv".as_ptr(),
+                self.name.0,
+                args.as_ptr(),
+                args.len(),
+            )
+        });
+    }
+
+    /// Sends `command key args... last`.
+    pub fn replicate_with(&self, command: &CStr, args: &[Arg], last: &[u8]) {
+        // SAFETY: the values match the format: as in `replicate`, then a buffer with its length.
+        self.replicated(unsafe {
+            let (ctx, key, format) = (self.server.ctx, self.name.0, c"svb".as_ptr());
+            api!(RedisModule_Replicate)(
+                ctx,
+                command.as_ptr(),
+                format,
+                key,
+                args.as_ptr(),
+                args.len(),
+                last.as_ptr(),
+                last.len(),
+            )
+        });
+    }
+
+    fn replicated(&self, status: c_int) {
+        if status != super::OK {
+            super::server::warn(
+                "a write did not reach replicas or the AOF; BF.* commands must not be renamed",
+            );
+        }
+    }
+
+    /// Runs `handler` on this key after `delay` milliseconds, if this server is then a primary.
+    pub fn schedule(&self, delay: u64, handler: Handler) {
+        call::schedule(self.server, delay, handler, self.name);
+    }
+}

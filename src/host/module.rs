@@ -1,0 +1,74 @@
+//! Loading the module.
+
+use std::ffi::{c_int, c_void};
+
+use redis_module::raw;
+
+use super::{Arg, Command, ERR, OK, config, datatype, register, server, stats};
+use crate::filter::Kernel;
+use crate::settings;
+
+/// Tools look for RedisBloom by this name.
+const NAME: &std::ffi::CStr = c"bf";
+
+/// # Safety
+///
+/// `ctx`, `argv` and `argc` are what the server passed to `RedisModule_OnLoad`.
+pub unsafe fn load(
+    ctx: *mut raw::RedisModuleCtx,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
+    commands: &[Command],
+) -> c_int {
+    let version =
+        [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")]
+            .iter()
+            .fold(0, |version, part| version * 100 + part.parse().unwrap_or(0));
+    // SAFETY: as the caller promises. Nothing is allocated before the API's pointers are set.
+    unsafe {
+        if raw::Export_RedisModule_Init(ctx, NAME.as_ptr(), version, raw::REDISMODULE_APIVER_1 as c_int) != OK
+        {
+            server::warn("a module named \"bf\" is already loaded; remove RedisBloom's loadmodule line");
+            return ERR;
+        }
+        if let Err(problem) = set_up(ctx, Arg::slice(argv, argc), commands) {
+            server::warn(problem);
+            return ERR;
+        }
+    }
+    std::panic::set_hook(Box::new(|panic| server::warn(panic)));
+    server::log(
+        c"notice",
+        format_args!("version {}, {} kernel", env!("CARGO_PKG_VERSION"), Kernel::best().name()),
+    );
+    OK
+}
+
+unsafe fn set_up(ctx: *mut raw::RedisModuleCtx, args: &[Arg], commands: &[Command]) -> Result<(), String> {
+    // SAFETY: `ctx` is the context that the module is being loaded with.
+    unsafe {
+        if { raw::RedisModule_GetAbsExpire }.is_none() {
+            return Err("this server is too old; Redis 6.2.2 or later is needed".into());
+        }
+        settings::apply_load_arguments(args.iter().map(Arg::bytes))?;
+        api!(RedisModule_SetModuleOptions)(ctx, options() as c_int);
+        config::register(ctx)?;
+        register::register(ctx, commands)?;
+        api!(RedisModule_RegisterInfoFunc)(ctx, Some(stats::report));
+        datatype::register(ctx)
+    }
+}
+
+fn options() -> u32 {
+    /// Without it Valkey refuses CLUSTER MIGRATESLOTS. Redis may give the bit another meaning.
+    const VALKEY_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+    let mut function: *mut c_void = std::ptr::null_mut();
+    // SAFETY: on success the server writes one function pointer.
+    let is_valkey = unsafe {
+        api!(RedisModule_GetApi)(c"ValkeyModule_MustObeyClient".as_ptr(), (&raw mut function).cast()) == OK
+    };
+    raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+        | if is_valkey { VALKEY_ATOMIC_SLOT_MIGRATION } else { 0 }
+}

@@ -1,0 +1,216 @@
+//! Describes commands to the server, as fully as its version allows.
+
+use std::ffi::{CStr, c_int};
+use std::ptr::null;
+
+use redis_module::raw;
+
+use super::{OK, c_text};
+
+pub struct Command {
+    pub name: &'static str,
+    pub entry: raw::RedisModuleCmdFunc,
+    /// Counts the name. Negative means "at least". Handlers check it too: Redis 6.2 cannot.
+    pub arity: c_int,
+    pub access: Access,
+    pub keys: Keys,
+    /// Whether it takes a short time however large the filter is.
+    pub fast: bool,
+    pub summary: &'static CStr,
+    pub complexity: &'static CStr,
+    pub syntax: &'static [Part],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Writes, and is refused while the server is over `maxmemory`.
+    Grow,
+    /// Writes, and can only give memory back.
+    Shrink,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    None,
+    First,
+    /// The first is written and the others are read.
+    All,
+}
+
+/// One argument, as COMMAND DOCS shows it.
+#[derive(Clone, Copy)]
+pub struct Part {
+    name: &'static CStr,
+    kind: PartKind,
+    token: Option<&'static CStr>,
+    flags: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum PartKind {
+    /// With the index of its key spec.
+    Key(c_int),
+    String,
+    Integer,
+    Double,
+    Word,
+    OneOf(&'static [Part]),
+}
+
+impl Part {
+    pub const fn new(name: &'static CStr, kind: PartKind) -> Self {
+        Self { name, kind, token: None, flags: 0 }
+    }
+
+    /// A keyword that takes no value.
+    pub const fn word(token: &'static CStr) -> Self {
+        Self::new(token, PartKind::Word).after(token)
+    }
+
+    pub const fn after(self, token: &'static CStr) -> Self {
+        Self { token: Some(token), ..self }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_OPTIONAL, ..self }
+    }
+
+    pub const fn repeated(self) -> Self {
+        Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_MULTIPLE, ..self }
+    }
+}
+
+/// # Safety
+///
+/// `ctx` is the context that the module is being loaded with.
+pub unsafe fn register(ctx: *mut raw::RedisModuleCtx, commands: &[Command]) -> Result<(), String> {
+    // SAFETY: the server copies all that it is given here.
+    unsafe {
+        let has_category =
+            raw::RedisModule_AddACLCategory.is_some_and(|add| add(ctx, c"bloom".as_ptr()) == OK);
+        for command in commands {
+            let (name, fast) = (c_text(command.name), if command.fast { " fast" } else { "" });
+            let (flags, category) = match command.access {
+                Access::Read => ("readonly", "read"),
+                Access::Grow => ("write deny-oom", "write"),
+                Access::Shrink => ("write", "write"),
+            };
+            let (first, last, step) = match command.keys {
+                Keys::None => (0, 0, 0),
+                Keys::First => (1, 1, 1),
+                Keys::All => (1, -1, 1),
+            };
+            let flags = c_text(format_args!("{flags}{fast}"));
+            let check =
+                |status| (status == OK).then_some(()).ok_or_else(|| format!("cannot register {name:?}"));
+            check(api!(RedisModule_CreateCommand)(
+                ctx,
+                name.as_ptr(),
+                command.entry,
+                flags.as_ptr(),
+                first,
+                last,
+                step,
+            ))?;
+
+            let Some(handle) = raw::RedisModule_GetCommand.map(|get| get(ctx, name.as_ptr())) else {
+                continue;
+            };
+            check(describe(handle, command))?;
+            if let Some(set_categories) = raw::RedisModule_SetCommandACLCategories {
+                let speed = if command.fast { "fast" } else { "slow" };
+                let bloom = if has_category { " bloom" } else { "" };
+                check(set_categories(handle, c_text(format_args!("{category} {speed}{bloom}")).as_ptr()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+///
+/// `handle` is from `GetCommand`, which came in the same release as `SetCommandInfo`.
+unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c_int {
+    const READ: u32 = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
+    let first = match command.access {
+        Access::Read => READ,
+        Access::Grow => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
+        Access::Shrink => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
+    };
+    let mut specs = terminated(match command.keys {
+        Keys::None => vec![],
+        Keys::First => vec![key_spec(first, 1, 0)],
+        Keys::All => vec![key_spec(first, 1, 0), key_spec(READ, 2, -1)],
+    });
+    let mut lists = Vec::new();
+    let info = raw::RedisModuleCommandInfo {
+        version: &raw::RedisModuleCommandInfoVersion {
+            version: 1,
+            sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
+            sizeof_keyspec: size_of::<raw::RedisModuleCommandKeySpec>(),
+            sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
+        },
+        summary: command.summary.as_ptr(),
+        complexity: command.complexity.as_ptr(),
+        since: c"0.1.0".as_ptr(),
+        history: std::ptr::null_mut(),
+        tips: null(),
+        arity: command.arity,
+        key_specs: if command.keys == Keys::None { std::ptr::null_mut() } else { specs.as_mut_ptr() },
+        args: syntax(command.syntax, &mut lists),
+    };
+    // SAFETY: every list ends with a zeroed entry, and lives until the server has copied it.
+    unsafe { api!(RedisModule_SetCommandInfo)(handle, &info) }
+}
+
+/// Keys from the argument `first` to `last` places after it; -1 is the last argument.
+fn key_spec(flags: u32, first: c_int, last: c_int) -> raw::RedisModuleCommandKeySpec {
+    // SAFETY: the structure holds only integers and nullable pointers.
+    let mut spec: raw::RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
+    spec.flags = flags.into();
+    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+    spec.bs.index.pos = first;
+    spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+    (spec.fk.range.lastkey, spec.fk.range.keystep) = (last, 1);
+    spec
+}
+
+/// Builds the C form of `parts`, which lives as long as `lists`.
+fn syntax(
+    parts: &[Part],
+    lists: &mut Vec<Vec<raw::RedisModuleCommandArg>>,
+) -> *mut raw::RedisModuleCommandArg {
+    let convert = |part: &Part| raw::RedisModuleCommandArg {
+        name: part.name.as_ptr(),
+        type_: match part.kind {
+            PartKind::Key(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
+            PartKind::String => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
+            PartKind::Integer => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
+            PartKind::Double => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_DOUBLE,
+            PartKind::Word => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
+            PartKind::OneOf(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
+        },
+        key_spec_index: if let PartKind::Key(index) = part.kind { index } else { -1 },
+        token: part.token.map_or(null(), CStr::as_ptr),
+        summary: null(),
+        since: null(),
+        flags: part.flags as c_int,
+        deprecated_since: null(),
+        subargs: if let PartKind::OneOf(choices) = part.kind {
+            syntax(choices, lists)
+        } else {
+            std::ptr::null_mut()
+        },
+        display_text: null(),
+    };
+    let list = terminated(parts.iter().map(convert).collect());
+    lists.push_mut(list).as_mut_ptr()
+}
+
+/// Only for the server's plain C structures, where all zeros is valid and ends a list.
+fn terminated<T: Copy>(mut list: Vec<T>) -> Vec<T> {
+    // SAFETY: both callers pass structures of integers and nullable pointers.
+    list.push(unsafe { std::mem::zeroed() });
+    list
+}

@@ -1,0 +1,111 @@
+//! Replies. A handler returns one whole, so an error can never follow half of a reply.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_long};
+
+use redis_module::raw;
+
+use super::{c_text, stats};
+use crate::error::Error;
+use crate::filter::Answers;
+
+pub enum Reply<'a> {
+    Ok,
+    Null,
+    Bool(bool),
+    Integer(u64),
+    Double(f64),
+    Bytes(Cow<'a, [u8]>),
+    Array(Vec<Reply<'a>>),
+    Map(Vec<(&'static CStr, Reply<'a>)>),
+    /// RESP3 has the name and the value as a map; RESP2 has an array of the value alone.
+    Field(&'static CStr, Box<Reply<'a>>),
+    /// An answer for each item, then the error that stopped the rest.
+    Answers(Answers, Option<Error>),
+    Error(Error),
+}
+
+impl Reply<'_> {
+    /// # Safety
+    ///
+    /// `ctx` is the context of a running command.
+    #[inline]
+    pub(super) unsafe fn send(&self, ctx: *mut raw::RedisModuleCtx) {
+        // SAFETY: the server copies every string. Redis 6.2 has no booleans or maps for modules.
+        unsafe {
+            match self {
+                Self::Bool(answer) => send_bools(ctx, &[*answer]),
+                Self::Answers(answers, error) => {
+                    api!(RedisModule_ReplyWithArray)(
+                        ctx,
+                        (answers.len() + usize::from(error.is_some())) as c_long,
+                    );
+                    send_bools(ctx, answers);
+                    error.iter().for_each(|error| send_error(ctx, error));
+                }
+                _ => self.send_rare(ctx),
+            }
+        }
+    }
+
+    unsafe fn send_rare(&self, ctx: *mut raw::RedisModuleCtx) {
+        // SAFETY: as in `send`.
+        unsafe {
+            let array = |len: usize| api!(RedisModule_ReplyWithArray)(ctx, len as c_long);
+            let map = |len: usize| {
+                raw::RedisModule_ReplyWithMap.map_or_else(|| array(2 * len), |map| map(ctx, len as _))
+            };
+            let name = |name: &CStr| api!(RedisModule_ReplyWithSimpleString)(ctx, name.as_ptr());
+            match self {
+                Self::Bool(_) | Self::Answers(..) => self.send(ctx),
+                Self::Ok => _ = name(c"OK"),
+                Self::Null => _ = api!(RedisModule_ReplyWithNull)(ctx),
+                Self::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(ctx, *value as i64),
+                Self::Double(value) => _ = api!(RedisModule_ReplyWithDouble)(ctx, *value),
+                Self::Bytes(bytes) => {
+                    api!(RedisModule_ReplyWithStringBuffer)(ctx, bytes.as_ptr().cast(), bytes.len());
+                }
+                Self::Array(replies) => {
+                    array(replies.len());
+                    replies.iter().for_each(|reply| reply.send(ctx));
+                }
+                Self::Map(fields) => {
+                    map(fields.len());
+                    for (key, value) in fields {
+                        name(key);
+                        value.send(ctx);
+                    }
+                }
+                Self::Field(key, value) => {
+                    if (super::Server { ctx }).has(raw::REDISMODULE_CTX_FLAGS_RESP3) {
+                        map(1);
+                        name(key);
+                    } else {
+                        array(1);
+                    }
+                    value.send(ctx);
+                }
+                Self::Error(error) => send_error(ctx, error),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn send_bools(ctx: *mut raw::RedisModuleCtx, answers: &[bool]) {
+    // SAFETY: the caller passes the context of a running command.
+    unsafe {
+        if let Some(send) = raw::RedisModule_ReplyWithBool {
+            answers.iter().for_each(|&answer| _ = send(ctx, answer.into()));
+        } else {
+            answers.iter().for_each(|&answer| _ = api!(RedisModule_ReplyWithLongLong)(ctx, answer.into()));
+        }
+    }
+}
+
+#[cold]
+unsafe fn send_error(ctx: *mut raw::RedisModuleCtx, error: &Error) {
+    stats::count(error);
+    // SAFETY: the caller passes the context of a running command, and the server copies the text.
+    unsafe { api!(RedisModule_ReplyWithError)(ctx, c_text(error).as_ptr()) };
+}
