@@ -1,22 +1,34 @@
 //! BF.ADD, BF.MADD and BF.INSERT, and the adding that BF.BULKADD shares with them.
 
 use super::options::Options;
-use super::{create, reshape};
+use super::{create, reshape, some};
 use crate::error::{Error, Result};
 use crate::filter::{Answers, Env};
 use crate::host::{Arg, Call, Reply, Slot};
 
+const ADD_EVENT: &std::ffi::CStr = c"bloom.add";
+
 /// `BF.ADD key item`
+#[inline(always)]
 pub fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
-    let (new, refusal) = add_arguments(call, key, &Options::default(), std::slice::from_ref(item))?;
+    let mut slot = call.write(key)?;
+    if let Some(new) = slot.filter()?.and_then(|filter| filter.try_add_one(item.bytes())) {
+        if new {
+            slot.replicate_verbatim();
+            slot.announce(ADD_EVENT);
+        }
+        return Ok(Reply::Bool(new));
+    }
+    let (new, refusal) = add_arguments(slot, &Options::default(), std::slice::from_ref(item))?;
     refusal.map_or(Ok(Reply::Bool(new.first() == Some(&true))), Err)
 }
 
 /// `BF.MADD key item [item ...]`
 pub fn madd<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
-    let (new, refusal) = add_arguments(call, key, &Options::default(), items)?;
+    let items = some(items)?;
+    let (new, refusal) = add_arguments(call.write(key)?, &Options::default(), items)?;
     Ok(Reply::Answers(new, refusal))
 }
 
@@ -31,21 +43,12 @@ pub fn insert<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         }
         parsed => parsed,
     }?;
-    let (new, refusal) = add_arguments(call, key, &options, rest.as_slice())?;
+    let items = some(rest.as_slice())?;
+    let (new, refusal) = add_arguments(call.write(key)?, &options, items)?;
     Ok(Reply::Answers(new, refusal))
 }
 
-#[inline(always)]
-fn add_arguments(
-    call: &mut Call,
-    key: &Arg,
-    options: &Options,
-    items: &[Arg],
-) -> Result<(Answers, Option<Error>)> {
-    if items.is_empty() {
-        return Err(Error::Arity);
-    }
-    let mut slot = call.write(key)?;
+fn add_arguments(mut slot: Slot, options: &Options, items: &[Arg]) -> Result<(Answers, Option<Error>)> {
     if slot.filter()?.is_none() {
         let filter = create::build(options, slot.server())?;
         create::install(&mut slot, filter);
@@ -87,7 +90,7 @@ pub fn add_items<'a>(
             None => slot.replicate_verbatim(),
             Some(_) => replicate_part(slot, added.done),
         }
-        slot.announce(c"bloom.add");
+        slot.announce(ADD_EVENT);
     }
     // RedisBloom replicates the items that it refused, too. With its bits, so have we.
     Ok(added.error.filter(|error| !(*error == Error::Full && server.is_replay())))

@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use super::split::{Bulk, BulkOptions};
-use super::{add, create};
+use super::{add, create, some};
 use crate::error::{Error, Result};
 use crate::filter::{Answers, Env, Filter};
 use crate::host::{Arg, Call, Reply, Server, Slot};
@@ -55,10 +55,7 @@ pub fn bulk_exists<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 
 fn arguments(args: &[Arg]) -> Result<(&Arg, &[Arg], BulkOptions, Bulk<'_>)> {
     let [key, words @ .., data] = args else { return Err(Error::Arity) };
-    if words.is_empty() {
-        return Err(Error::Arity);
-    }
-    let options = BulkOptions::parse(words.iter().map(Arg::bytes))?;
+    let options = BulkOptions::parse(some(words)?.iter().map(Arg::bytes))?;
     Ok((key, words, options, Bulk::new(data.bytes(), options.split)?))
 }
 

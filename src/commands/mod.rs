@@ -9,3 +9,12 @@ pub mod info;
 pub mod options;
 pub mod reshape;
 pub mod split;
+
+use crate::error::{Error, Result};
+use crate::host::Arg;
+
+/// A list of arguments that the syntax needs at least one of.
+#[inline(always)]
+fn some(args: &[Arg]) -> Result<&[Arg]> {
+    if args.is_empty() { Err(Error::Arity) } else { Ok(args) }
+}

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use super::some;
 use crate::error::{Error, Result};
 use crate::filter::Env;
 use crate::host::{Call, Reply, Slot};
@@ -10,9 +11,7 @@ use crate::parse;
 /// `BF.MERGE destination source [source ...]`
 pub fn merge<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, sources @ ..] = call.args() else { return Err(Error::Arity) };
-    if sources.is_empty() {
-        return Err(Error::Arity);
-    }
+    let sources = some(sources)?;
     let mut slot = call.write(key)?;
     let server = slot.server();
     let changed = match slot.filter_and_others(sources)? {

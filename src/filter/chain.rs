@@ -91,6 +91,31 @@ impl<S: Scheme> Chain<S> {
         )
     }
 
+    pub fn contains_one(&self, kernel: Kernel, item: &[u8]) -> bool {
+        kernel.run(
+            #[inline(always)]
+            |kernel| sift::held_by_any(kernel, &self.layers, self.scheme.hash(item), S::Shape::EAGER_PROBES),
+        )
+    }
+
+    /// Adds an item and says whether it was new, unless the chain would have to grow for it.
+    pub fn try_add_one(&mut self, kernel: Kernel, item: &[u8]) -> Option<bool> {
+        kernel.run(
+            #[inline(always)]
+            |kernel| {
+                let hash = self.scheme.hash(item);
+                if sift::held_by_any(kernel, &self.layers, hash, u32::MAX) {
+                    return Some(false);
+                }
+                let Layer { store, shape } =
+                    self.layers.last_mut().filter(|layer| layer.store.items < layer.store.capacity)?;
+                shape.set_all(kernel, store.bits.bytes_mut(), hash);
+                store.items += 1;
+                Some(true)
+            },
+        )
+    }
+
     /// Adds a batch with the same results as one item at a time would have. `beside` is the size
     /// of the rest of the filter, which counts against its memory limit.
     #[inline(always)]
@@ -198,10 +223,7 @@ fn fill<S: Shape>(
             if items >= store.capacity {
                 break;
             }
-            shape.set(kernel, bytes, hash, 0);
-            for probe in 1..shape.probes() {
-                shape.set(kernel, bytes, hash, probe);
-            }
+            shape.set_all(kernel, bytes, hash);
             items += 1;
             new[item] = true;
         }

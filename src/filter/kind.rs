@@ -31,6 +31,18 @@ pub trait Kind {
     fn add(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added;
     fn clear(&mut self);
 
+    /// A batch of one. A kind may have a shorter way.
+    fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool {
+        let mut found = [false];
+        self.contains(kernel, &[item], &mut found, env);
+        found[0]
+    }
+
+    /// Adds one item and says whether it was new, if that can be done without the work of a batch.
+    fn try_add_one(&mut self, _: Kernel, _: &[u8]) -> Option<bool> {
+        None
+    }
+
     fn params(&self) -> Params;
     fn counts(&self, env: &dyn Env) -> Counts;
     fn facts(&self, env: &dyn Env) -> Vec<LayerFacts>;
@@ -61,6 +73,14 @@ impl<S: Standalone> Kind for Chain<S> {
 
     fn add(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
         self.add_batch(kernel, items, new, env)
+    }
+
+    fn contains_one(&self, kernel: Kernel, item: &[u8], _: &dyn Env) -> bool {
+        Chain::contains_one(self, kernel, item)
+    }
+
+    fn try_add_one(&mut self, kernel: Kernel, item: &[u8]) -> Option<bool> {
+        Chain::try_add_one(self, kernel, item)
     }
 
     fn clear(&mut self) {

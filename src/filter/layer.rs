@@ -18,6 +18,15 @@ pub trait Shape: Copy + std::fmt::Debug {
     fn locate(self, len: usize, hash: Hash, probe: u32) -> usize;
     fn test(self, kernel: Kernel, bytes: &[u8], hash: Hash, probe: u32) -> bool;
     fn set(self, kernel: Kernel, bytes: &mut [u8], hash: Hash, probe: u32);
+
+    /// Probe 0 stands apart here and below, so that its simpler arithmetic is compiled as such.
+    #[inline(always)]
+    fn set_all(self, kernel: Kernel, bytes: &mut [u8], hash: Hash) {
+        self.set(kernel, bytes, hash, 0);
+        for probe in 1..self.probes() {
+            self.set(kernel, bytes, hash, probe);
+        }
+    }
 }
 
 /// The part of a layer that is the same in every layout.

@@ -98,6 +98,18 @@ impl Filter {
         (0..).map_while(|index| kind.store(index))
     }
 
+    #[inline(always)]
+    pub fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
+        self.kind().contains_one(Kernel::best(), item, env)
+    }
+
+    /// The short way to add an item: says whether it was new, which is also whether the filter
+    /// changed. `None` means that nothing was done, and that it takes [`Self::add`].
+    #[inline(always)]
+    pub fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
+        self.kind_mut().try_add_one(Kernel::best(), item)
+    }
+
     /// Appends to `found` whether each item may have been added.
     #[inline]
     pub fn contains<'a>(
@@ -291,6 +303,8 @@ fn next_batch<'a, 'b>(
     batch.clear();
     batch.extend(items.take(BATCH));
     let start = answers.len();
-    answers.extend_from_slice(&[false; BATCH][..batch.len()]);
-    (!batch.is_empty()).then(|| &mut answers[start..])
+    (!batch.is_empty()).then(|| {
+        answers.extend_from_slice(&[false; BATCH][..batch.len()]);
+        &mut answers[start..]
+    })
 }

@@ -100,6 +100,24 @@ pub fn sift<S: Shape>(
     }
 }
 
+/// The lookup of a lone item, which has only its own cache misses to overlap. It fetches `probes`
+/// probes of the newest layer and the opening ones of the others before it tests any.
+#[inline(always)]
+pub fn held_by_any<S: Shape>(kernel: Kernel, layers: &[Layer<S>], hash: Hash, mut probes: u32) -> bool {
+    for group in layers.rchunks(IN_FLIGHT / 2) {
+        for (age, layer) in group.iter().rev().enumerate() {
+            layer.view().prefetch_first(hash, probes);
+            probes = if age < 2 { S::EAGER_PROBES } else { 1 };
+        }
+        for layer in group.iter().rev() {
+            if layer.view().holds(kernel, hash) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
 /// The pending items that one layer holds.
 #[inline(always)]
 fn held<S: Shape>(kernel: Kernel, layer: View<S>, hashes: &[Hash], pending: &Pending) -> Pending {

@@ -29,7 +29,7 @@ impl Reply<'_> {
     /// # Safety
     ///
     /// `ctx` is the context of a running command.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn send(&self, ctx: *mut raw::RedisModuleCtx) {
         // SAFETY: the server copies every string. Redis 6.2 has no booleans or maps for modules.
         unsafe {
