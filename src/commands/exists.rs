@@ -9,7 +9,9 @@ use crate::host::{Arg, Call, Reply};
 #[inline(always)]
 pub fn exists<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
-    Ok(Reply::Bool(call.read(key)?.is_some_and(|filter| filter.contains_one(item.bytes(), call.server()))))
+    call.read_with(key, |filter| {
+        Reply::Bool(filter.is_some_and(|filter| filter.contains_one(item.bytes(), call.server())))
+    })
 }
 
 /// `BF.MEXISTS key item [item ...]`

@@ -8,7 +8,8 @@ use super::kernel::Kernel;
 use super::kind::Added;
 use super::layer::{Hash, Layer, LayerFacts, Shape, View};
 use super::params::MAX_LAYERS;
-use super::sift::{self, BATCH, Pending};
+use super::pending::{BATCH, Pending};
+use super::sift;
 use crate::error::{Error, Result};
 
 pub type Hashes = ArrayVec<Hash, BATCH>;
@@ -75,7 +76,9 @@ impl<S: Scheme> Chain<S> {
             |kernel| {
                 let mut hashes = Hashes::new();
                 self.hash_into(&mut hashes, items, sift::opening_probes::<S::Shape>(items.len()));
-                sift::sift(kernel, &self.layers, 1, &hashes, &mut Pending::all(items.len()), found);
+                let all = Pending::all(items.len());
+                all.without(sift::absent(kernel, &self.layers, 1, &hashes, all))
+                    .for_each(|item| found[item] = true);
             },
         );
     }
@@ -134,26 +137,19 @@ impl<S: Scheme> Chain<S> {
             // Older layers never change, so the whole batch can be checked against them at once.
             let newest = self.layers.len() - 1;
             if sifted < newest {
-                sift::sift(
-                    kernel,
-                    &self.layers[sifted..newest],
-                    0,
-                    hashes,
-                    &mut pending,
-                    &mut [false; BATCH],
-                );
+                pending = sift::absent(kernel, &self.layers[sifted..newest], 0, hashes, pending);
                 sifted = newest;
             }
             let layer = &mut self.layers[newest];
             let before = layer.store.items;
-            let placed = fill(kernel, layer, hashes, &pending, new);
+            let unplaced = fill(kernel, layer, hashes, pending, new);
             added.changed |= layer.store.items > before;
-            let Some(next) = pending.iter().nth(placed) else { return added };
+            let Some(next) = unplaced else { return added };
             if let Err(error) = self.grow(env, beside) {
                 return Added { done: next, error: Some(error), ..added };
             }
             added.grew = true;
-            pending.skip(placed);
+            pending = pending.without(Pending::all(next));
         }
     }
 
@@ -206,31 +202,34 @@ impl<S: Scheme> Chain<S> {
 }
 
 /// Puts pending items into a layer, in order, until one is absent and finds the layer full.
-/// Returns how many it dealt with.
+/// Returns that one.
 #[inline(always)]
 fn fill<S: Shape>(
     kernel: Kernel,
     layer: &mut Layer<S>,
     hashes: &[Hash],
-    pending: &Pending,
+    pending: Pending,
     new: &mut [bool],
-) -> usize {
+) -> Option<usize> {
     let (shape, store) = (layer.shape, &mut layer.store);
-    let (bytes, mut items, mut placed) = (store.bits.bytes_mut(), store.items, 0);
-    for item in pending.iter() {
-        let hash = hashes[item];
-        if !(View { shape, bytes }).holds(kernel, hash) {
-            if items >= store.capacity {
-                break;
+    let (bytes, mut room) = (store.bits.bytes_mut(), store.capacity - store.items);
+    let unplaced = pending.find(
+        #[inline(always)]
+        |item| {
+            let hash = hashes[item];
+            if (View { shape, bytes }).holds(kernel, hash) {
+                return false;
+            }
+            if room == 0 {
+                return true;
             }
             shape.set_all(kernel, bytes, hash);
-            items += 1;
-            new[item] = true;
-        }
-        placed += 1;
-    }
-    store.items = items;
-    placed
+            (room, new[item]) = (room - 1, true);
+            false
+        },
+    );
+    store.items = store.capacity - room;
+    unplaced
 }
 
 /// Changes the length of a boxed slice. Filters keep no spare capacity: there are millions of them.

@@ -14,6 +14,7 @@ mod kind;
 mod layer;
 mod native;
 pub mod params;
+mod pending;
 mod rdb;
 mod redisbloom;
 mod sift;
@@ -36,9 +37,9 @@ use self::layer::Store;
 use self::native::Native;
 use self::native::merge::Union;
 pub use self::params::{Format, Params};
+use self::pending::BATCH;
 pub use self::rdb::{RdbReader, RdbType, RdbWriter};
 use self::redisbloom::RedisBloom;
-use self::sift::BATCH;
 use self::window::Window;
 use crate::error::{Error, Result};
 

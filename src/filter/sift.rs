@@ -6,63 +6,13 @@
 
 use super::kernel::Kernel;
 use super::layer::{Hash, Layer, Shape, View};
-
-/// Items hashed and probed together. One line for each fills a third of a level 1 cache.
-pub const BATCH: usize = 256;
+use super::pending::Pending;
 
 /// Cache misses worth having in flight. A batch of fewer items fetches further ahead.
 const IN_FLIGHT: usize = 64;
 
-/// Positions in a batch, in ascending order.
-#[derive(Clone)]
-pub struct Pending {
-    positions: [u8; BATCH],
-    len: usize,
-}
-
-impl Pending {
-    #[inline(always)]
-    pub fn all(len: usize) -> Self {
-        Self { positions: const { ascending() }, len }
-    }
-
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    #[inline(always)]
-    pub fn iter(&self) -> impl Iterator<Item = usize> {
-        self.positions[..self.len].iter().map(|&position| usize::from(position))
-    }
-
-    /// Drops the first `count` positions.
-    pub fn skip(&mut self, count: usize) {
-        self.positions.copy_within(count..self.len, 0);
-        self.len -= count;
-    }
-
-    #[inline(always)]
-    pub fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
-        let mut kept = 0;
-        for index in 0..self.len {
-            let position = self.positions[index % BATCH];
-            self.positions[kept % BATCH] = position;
-            kept += usize::from(keep(usize::from(position)));
-        }
-        self.len = kept;
-    }
-}
-
-const fn ascending() -> [u8; BATCH] {
-    let mut positions = [0; BATCH];
-    let mut position = 0;
-    while position < BATCH {
-        positions[position] = position as u8;
-        position += 1;
-    }
-    positions
-}
+/// A layer up to this size is in the cache after a few items, so a large batch does not fetch ahead in it.
+const CACHED_BYTES: usize = 32 << 10;
 
 /// How many probes of each item to fetch before the first is tested.
 #[inline(always)]
@@ -70,34 +20,56 @@ pub fn opening_probes<S: Shape>(items: usize) -> u32 {
     if items * 4 <= IN_FLIGHT { S::EAGER_PROBES } else { 1 }
 }
 
-/// Marks in `found` the pending items that a layer holds, and takes them out of `pending`.
-/// The caller has fetched the opening probes of the last `fetched` layers.
+/// The pending items that none of the layers holds. The caller has fetched the first probes in
+/// the last `fetched` layers.
 #[inline(always)]
-pub fn sift<S: Shape>(
+pub fn absent<S: Shape>(
     kernel: Kernel,
     layers: &[Layer<S>],
     mut fetched: usize,
     hashes: &[Hash],
-    pending: &mut Pending,
-    found: &mut [bool],
-) {
+    mut pending: Pending,
+) -> Pending {
+    let mut count = pending.len();
+    let unfetched = |fetched: usize| layers.len().checked_sub(fetched + 1).map(|index| layers[index].view());
     for (tested, layer) in layers.iter().rev().enumerate() {
-        if pending.len == 0 {
-            return;
+        if count == 0 {
+            break;
         }
-        while fetched < layers.len() && (fetched - tested) * pending.len < IN_FLIGHT {
-            fetched += 1;
-            let ahead = layers[layers.len() - fetched].view();
-            for item in pending.iter() {
-                ahead.prefetch(hashes[item], 0);
+        while (fetched - tested) * count < IN_FLIGHT
+            && let Some(ahead) = unfetched(fetched)
+        {
+            if count < IN_FLIGHT || ahead.bytes.len() > CACHED_BYTES {
+                pending.for_each(|item| ahead.prefetch(hashes[item], 0));
             }
+            fetched += 1;
         }
-        let hits = held(kernel, layer.view(), hashes, pending);
-        if hits.len > 0 {
-            hits.iter().for_each(|item| found[item] = true);
-            pending.retain(|item| !found[item]);
+        let layer = layer.view();
+        let passed = match unfetched(fetched)
+            .filter(|next| fetched == tested + 1 && next.bytes.len() > CACHED_BYTES)
+        {
+            // Memory works on the next layer while the CPU tests this one.
+            Some(next) => {
+                fetched += 1;
+                pending.filter(
+                    #[inline(always)]
+                    |item| {
+                        next.prefetch(hashes[item], 0);
+                        layer.test(kernel, hashes[item], 0)
+                    },
+                )
+            }
+            None => pending.filter(
+                #[inline(always)]
+                |item| layer.test(kernel, hashes[item], 0),
+            ),
+        };
+        if !passed.is_empty() {
+            pending = pending.without(held(kernel, layer, hashes, passed));
+            count = pending.len();
         }
     }
+    pending
 }
 
 /// The lookup of a lone item, which has only its own cache misses to overlap. It fetches `probes`
@@ -118,29 +90,26 @@ pub fn held_by_any<S: Shape>(kernel: Kernel, layers: &[Layer<S>], hash: Hash, mu
     false
 }
 
-/// The pending items that one layer holds.
+/// Those of the items that passed a layer's first probe that pass all of its others.
 #[inline(always)]
-fn held<S: Shape>(kernel: Kernel, layer: View<S>, hashes: &[Hash], pending: &Pending) -> Pending {
-    let mut hits = pending.clone();
-    hits.retain(
-        #[inline(always)]
-        |item| layer.test(kernel, hashes[item], 0),
-    );
+fn held<S: Shape>(kernel: Kernel, layer: View<S>, hashes: &[Hash], mut passed: Pending) -> Pending {
     let mut fetched = 1;
     for probe in 1..layer.shape.probes() {
-        if hits.len == 0 {
+        let count = passed.len();
+        if count == 0 {
             break;
         }
-        while fetched < layer.shape.probes() && (fetched - probe) as usize * hits.len < IN_FLIGHT {
-            for item in hits.iter() {
-                layer.prefetch(hashes[item], fetched);
-            }
+        while fetched < layer.shape.probes() && (fetched - probe) as usize * count < IN_FLIGHT {
+            passed.for_each(
+                #[inline(always)]
+                |item| layer.prefetch(hashes[item], fetched),
+            );
             fetched += 1;
         }
-        hits.retain(
+        passed = passed.filter(
             #[inline(always)]
             |item| layer.test(kernel, hashes[item], probe),
         );
     }
-    hits
+    passed
 }

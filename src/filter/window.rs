@@ -25,7 +25,8 @@ use super::layer::{LayerFacts, Store};
 use super::native::merge::Union;
 use super::native::{Blocked, Native, Role, header};
 use super::params::{LOOSEST_ERROR, Params};
-use super::sift::{self, BATCH, Pending};
+use super::pending::Pending;
+use super::sift;
 use crate::error::{Error, Result};
 
 const SLICES: u64 = 4;
@@ -222,9 +223,10 @@ impl Kind for Window {
                 newest.chain.hash_into(&mut hashes, items, 1);
                 let (mut fetched, ahead) = (1, fetch_ahead(older, &hashes));
                 for generation in std::iter::once(newest).chain(older.iter().rev()) {
-                    sift::sift(kernel, &generation.chain.layers, fetched, &hashes, &mut pending, found);
+                    pending = sift::absent(kernel, &generation.chain.layers, fetched, &hashes, pending);
                     fetched = ahead;
                 }
+                Pending::all(items.len()).without(pending).for_each(|item| found[item] = true);
             },
         );
     }
@@ -245,14 +247,14 @@ impl Kind for Window {
                 let added = current.chain.insert(kernel, &hashes, new, env, beside);
 
                 // What is new to this generation but known to an older one is only renewed.
-                let (mut pending, mut known) = (Pending::all(added.done), [false; BATCH]);
-                pending.retain(|item| new[item]);
+                let mut pending = Pending::all(added.done).filter(|item| new[item]);
                 for old in older.iter_mut().rev() {
-                    let before = pending.len();
-                    sift::sift(kernel, &old.chain.layers, fetched, &hashes, &mut pending, &mut known);
-                    old.renewed = (old.renewed + (before - pending.len()) as u64).min(old.chain.items());
+                    let renewed =
+                        pending.without(sift::absent(kernel, &old.chain.layers, fetched, &hashes, pending));
+                    renewed.for_each(|item| new[item] = false);
+                    old.renewed = (old.renewed + renewed.len() as u64).min(old.chain.items());
+                    pending = pending.without(renewed);
                 }
-                new.iter_mut().zip(known).for_each(|(new, known)| *new &= !known);
                 added
             },
         );

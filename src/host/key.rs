@@ -58,11 +58,16 @@ unsafe fn whole<'a>(value: NonNull<Value>) -> Result<&'a Filter> {
 
 impl Call<'_> {
     /// The filter at a key, if there is one. A half-loaded filter is an error.
-    #[inline(always)]
     pub fn read(&self, name: &Arg) -> Result<Option<&Filter>> {
-        let value = Key::open(self.server, name, raw::REDISMODULE_READ).value()?;
+        self.read_with(name, |filter| filter)
+    }
+
+    /// Closes the key only after `look`, so that a cache miss there hides the time that takes.
+    #[inline(always)]
+    pub fn read_with<'c, R>(&'c self, name: &Arg, look: impl FnOnce(Option<&'c Filter>) -> R) -> Result<R> {
+        let key = Key::open(self.server, name, raw::REDISMODULE_READ);
         // SAFETY: writing needs `&mut self`.
-        value.map(|value| unsafe { whole(value) }).transpose()
+        key.value()?.map(|value| unsafe { whole(value) }).transpose().map(look)
     }
 
     #[inline(always)]
