@@ -1,0 +1,85 @@
+use std::ops::Range;
+
+use bloomline::error::Error;
+use bloomline::filter::{Filter, Params};
+
+use crate::support::allowed;
+use crate::world::{World, digest};
+use crate::{native, strangers, windowed};
+
+fn filled(world: &World, params: Params, numbers: Range<u64>) -> Filter {
+    let mut filter = world.create(params);
+    world.add(&mut filter, numbers);
+    filter
+}
+
+#[test]
+fn a_union_holds_every_item_keeps_the_rate_and_counts_shared_items_once() {
+    let world = World::default();
+    for (error, scaling) in [(0.1, false), (0.01, true), (0.01, false), (1e-4, true)] {
+        let params = Params { scaling, ..native(error, 90_000) };
+        let parts =
+            [0..40_000, 20_000..70_000, 60_000..90_000].map(|numbers| filled(&world, params, numbers));
+        let mut union = parts[0].blank(&world).unwrap();
+        assert_eq!(union.merge(&parts.each_ref(), &world), Ok(true));
+        assert_eq!(world.present(&union, 0..90_000), 90_000);
+        assert!(world.present(&union, strangers(2_000_000)) <= allowed(error, 2_000_000));
+        assert!(union.counts(&world).items.abs_diff(90_000) < 900, "{params:?}");
+        assert_eq!(union.merge(&parts.each_ref(), &world), Ok(false));
+    }
+}
+
+#[test]
+fn whatever_merges_keeps_its_rate_and_whatever_does_not_is_unchanged() {
+    let world = World::default();
+    let (mut merged, mut refused) = (0, 0);
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let capacity = [50, 1000, 20_000][random.usize(..3)];
+        let params = Params { scaling: false, seed: Some(seed), ..native(0.01, capacity) };
+        let (half, total) = (capacity / 2, random.u64(capacity * 9 / 10..capacity * 12 / 10));
+        let (mut target, source) = (filled(&world, params, 0..half), filled(&world, params, half / 2..total));
+        let before = digest(&target);
+        if let Err(error) = target.merge(&[&source], &world) {
+            assert!(
+                matches!(error, Error::MergeOverflow { .. }) && total > capacity,
+                "{total} in {capacity}"
+            );
+            assert_eq!(digest(&target), before);
+            refused += 1;
+        } else {
+            assert!(
+                world.present(&target, strangers(50_000)) <= allowed(0.01, 50_000),
+                "{total} in {capacity}"
+            );
+            merged += 1;
+        }
+    }
+    assert!(merged > 50 && refused > 50, "{merged}, {refused}");
+}
+
+#[test]
+fn a_grown_filter_merges_with_its_own_past_but_not_with_a_stranger() {
+    let world = World::default();
+    let params = native(0.01, 100);
+    let (mut early, late) = (filled(&world, params, 0..250), filled(&world, params, 0..5000));
+    assert_eq!(early.merge(&[&late], &world), Ok(true));
+    assert_eq!((world.present(&early, 0..5000), early.counts(&world)), (5000, late.counts(&world)));
+    let stranger = filled(&world, params, 9000..9300);
+    assert!(matches!(early.merge(&[&stranger], &world), Err(Error::MergeOverflow { capacity: 100, .. })));
+}
+
+#[test]
+fn merged_windows_forget_each_item_when_its_own_filter_would_have() {
+    let world = World::default();
+    let params = windowed(1e-6, 4000, 100);
+    let old = filled(&world, params, 0..500);
+    world.now.update(|now| now + 50_000);
+    let (mut target, other) = (filled(&world, params, 500..900), filled(&world, params, 800..1300));
+    assert_eq!(target.merge(&[&old, &other], &world), Ok(true));
+    assert!(target.counts(&world).items.abs_diff(1300) < 20);
+    for (wait, present) in [(50_000, 1300), (25_000, 800), (50_000, 0)] {
+        world.now.update(|now| now + wait);
+        assert_eq!(world.present(&world.reload(&target), 0..1300), present);
+    }
+}

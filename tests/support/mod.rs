@@ -1,0 +1,35 @@
+//! What the tests and the benchmarks share. Each of them uses only a part.
+#![allow(dead_code)]
+
+pub mod client;
+pub mod server;
+
+use std::path::{Path, PathBuf};
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// `prefix:n` for each n.
+pub fn items(prefix: &str, numbers: std::ops::Range<usize>) -> Vec<String> {
+    numbers.map(|number| format!("{prefix}:{number}")).collect()
+}
+
+/// The most false positives that `probes` lookups at `rate` give, short of four standard deviations.
+pub fn allowed(rate: f64, probes: usize) -> usize {
+    let mean = rate * probes as f64;
+    (mean + 4.0 * mean.sqrt()) as usize
+}
+
+/// `make soak` runs the long versions.
+pub fn rounds(short: u64, long: u64) -> u64 {
+    if std::env::var_os("SOAK").is_some() { long } else { short }
+}
+
+#[macro_export]
+macro_rules! assert_contains {
+    ($text:expr, $part:expr) => {{
+        let (text, part) = (&$text, &$part);
+        assert!(text.contains(part), "{text:?} does not contain {part:?}");
+    }};
+}
