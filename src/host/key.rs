@@ -127,10 +127,11 @@ impl Slot<'_> {
         let value = Value::into_raw(filter);
         // SAFETY: the key is open for writing. The server frees the old value and owns the new.
         unsafe {
-            let expiry = self.value.map(|_| api!(RedisModule_GetAbsExpire)(self.key.0)).filter(|&at| at >= 0);
+            let expiry =
+                self.value.map(|_| api!(RedisModule_GetExpire)(self.key.0)).filter(|&left| left >= 0);
             api!(RedisModule_ModuleTypeSetValue)(self.key.0, data_type, value.as_ptr().cast());
-            if let Some(at) = expiry {
-                api!(RedisModule_SetAbsExpire)(self.key.0, at);
+            if let Some(left) = expiry {
+                api!(RedisModule_SetExpire)(self.key.0, left);
             }
         }
         self.value = Some(value);

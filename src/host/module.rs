@@ -47,8 +47,8 @@ pub unsafe fn load(
 unsafe fn set_up(ctx: *mut raw::RedisModuleCtx, args: &[Arg], commands: &[Command]) -> Result<(), String> {
     // SAFETY: `ctx` is the context that the module is being loaded with.
     unsafe {
-        if { raw::RedisModule_GetAbsExpire }.is_none() {
-            return Err("this server is too old; Redis 6.2.2 or later is needed".into());
+        if { raw::RedisModule_DefragAlloc }.is_none() {
+            return Err("this server is too old; Redis 6.2 or later is needed".into());
         }
         settings::apply_load_arguments(args.iter().map(Arg::bytes))?;
         api!(RedisModule_SetModuleOptions)(ctx, options() as c_int);

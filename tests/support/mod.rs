@@ -26,10 +26,8 @@ pub fn rounds(short: u64, long: u64) -> u64 {
     if std::env::var_os("SOAK").is_some() { long } else { short }
 }
 
-#[macro_export]
-macro_rules! assert_contains {
-    ($text:expr, $part:expr) => {{
-        let (text, part) = (&$text, &$part);
-        assert!(text.contains(part), "{text:?} does not contain {part:?}");
-    }};
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: impl AsRef<str>) {
+    let (text, part) = (text.as_ref(), part.as_ref());
+    assert!(text.contains(part), "{text:?} does not contain {part:?}");
 }

@@ -1,0 +1,104 @@
+PORT ?= 6379
+REDIS_SERVER ?= redis-server
+PREFIX ?= /usr/local
+SERVERS ?= redis-server=6.2 redis-server=7.0 redis-server=7.2 redis-server=7.4 redis-server=8.8 valkey-server=9.1
+ITEMS ?= 5000000000
+FUZZ_SECONDS ?= 600
+
+export REDIS_SERVER
+# redis.conf names the module by this path.
+export CARGO_TARGET_DIR := $(CURDIR)/target
+MODULE := target/release/libbloomline.so
+VENV := target/venv
+export PYTHON := $(CURDIR)/$(VENV)/bin/python
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+
+.PHONY: build run test test-clients test-matrix test-valgrind soak fuzz lint bench bench-scale \
+	install uninstall package clean help server
+
+build: ## Build target/release/libbloomline.so
+	@scripts/setup.sh build
+	cargo build --release --locked
+
+server:
+	@scripts/setup.sh build server
+
+run: server build ## Start a server with the module (PORT=, REDIS_SERVER=)
+	@mkdir -p data
+	exec "$(REDIS_SERVER)" ./redis.conf --port $(PORT)
+
+test: server $(VENV)/installed ## Run the unit, integration and example tests
+	cargo test --locked
+	cargo test --locked --test server -- --ignored loader::
+
+test-clients: server $(VENV)/installed tests/clients/node_modules ## Test redis-py and node-redis
+	cargo test --locked --test server -- --ignored clients::
+
+test-matrix: ## Run the integration tests on each of SERVERS, installed from conda-forge
+	@scripts/setup.sh build
+	@set -e; for server in $(SERVERS); do \
+		program=$$(scripts/server.sh $$server); echo "== $$server"; \
+		REDIS_SERVER=$$program cargo test --locked --test server --quiet; \
+	done
+
+test-valgrind: server ## Run the tests of one server with that server under valgrind
+	VALGRIND=1 cargo test --locked --test server -- --skip cluster:: --skip crashes:: --skip memory:: --skip windows::
+
+soak: server ## Run the long versions of the crash, replication, model and damage tests
+	SOAK=1 cargo test --locked --test server -- crashes:: replication:: model:: damage::
+
+fuzz: ## Fuzz each decoder and parser for FUZZ_SECONDS (needs cargo-fuzz and nightly Rust)
+	@set -e; for target in $$(cargo +nightly fuzz list); do \
+		mkdir -p fuzz/corpus/$$target; \
+		cargo +nightly fuzz run $$target fuzz/corpus/$$target tests/fixtures/fuzz/$$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64; \
+	done
+
+lint: $(VENV)/installed ## Check formatting, clippy, ruff and mypy
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(PYTHON) -m ruff check --line-length 110 examples tests
+	$(PYTHON) -m ruff format --line-length 110 --check examples tests
+	$(PYTHON) -m mypy --strict examples
+
+bench: server ## Print speed figures (PEER=redisbloom.so for ratios, ONLY=section)
+	PEER="$(PEER)" ONLY="$(ONLY)" cargo bench --locked --bench speed
+
+bench-scale: server ## Load, save and reload ITEMS phone numbers (five billion take 7 GB of RAM and of disk)
+	ITEMS="$(ITEMS)" cargo bench --locked --bench scale
+
+# After `make`, `sudo make install` needs no Rust of root's own.
+$(MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
+	@$(MAKE) --no-print-directory build
+	@touch $@
+
+install: $(MODULE) ## Install the module, a config snippet and the licence (PREFIX=, DESTDIR=)
+	install -D -m 755 $(MODULE) "$(DESTDIR)$(PREFIX)/lib/bloomline/libbloomline.so"
+	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/bloomline/LICENSE"
+	printf '# Include this file in redis.conf, or copy the line below to it.\nloadmodule "%s"\n' \
+		"$$(realpath -ms "$(PREFIX)")/lib/bloomline/libbloomline.so" | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/share/bloomline/bloomline.conf"
+
+uninstall: ## Remove what install installed
+	rm -rf "$(DESTDIR)$(PREFIX)/lib/bloomline" "$(DESTDIR)$(PREFIX)/share/bloomline" \
+		"$(DESTDIR)$(PREFIX)/share/doc/bloomline"
+
+package: build ## Write a tarball and a .deb to dist/
+	@scripts/package.sh $(VERSION)
+
+clean: ## Remove what was built; data/ stays
+	rm -rf target dist tests/clients/node_modules
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
+
+$(VENV)/installed: examples/requirements.txt tests/clients/requirements.txt
+	@scripts/setup.sh python
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r tests/clients/requirements.txt
+	@touch $@
+
+tests/clients/node_modules: tests/clients/package.json
+	@scripts/setup.sh node
+	cd tests/clients && npm install --silent --no-package-lock --no-audit --no-fund
+	@touch $@

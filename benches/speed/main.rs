@@ -1,0 +1,36 @@
+//! `make bench`: Bloomline beside RedisBloom (`PEER`) and a do-it-yourself filter, on real servers.
+//! docs/performance.md explains the method. `ONLY` names the sections to run.
+
+mod pauses;
+mod report;
+mod rig;
+mod storage;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod throughput;
+
+const SECTIONS: [(&str, fn()); 10] = [
+    ("setbit", throughput::against_setbit),
+    ("core", throughput::core),
+    ("redisbloom", throughput::redisbloom_format),
+    ("wide", throughput::wide),
+    ("window", throughput::window),
+    ("lua", throughput::lua),
+    ("keys", storage::small_filters),
+    ("latency", pauses::latency),
+    ("storage", storage::large_filter),
+    ("merge", storage::merge),
+];
+
+fn main() {
+    let only = std::env::var("ONLY").unwrap_or_default();
+    let chosen: Vec<_> = only.split([' ', ',']).filter(|name| !name.is_empty()).collect();
+    let names = SECTIONS.map(|section| section.0);
+    assert!(chosen.iter().all(|name| names.contains(name)), "ONLY takes some of {names:?}");
+    println!("{}", support::server::banner());
+    for (name, run) in SECTIONS {
+        if chosen.is_empty() || chosen.contains(&name) {
+            run();
+        }
+    }
+}

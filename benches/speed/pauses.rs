@@ -1,0 +1,50 @@
+//! What one waiting client sees.
+
+use std::io::{Read, Write};
+use std::time::Instant;
+
+use crate::report::Table;
+use crate::rig::{Rig, medians, percentile, requests};
+
+/// The microseconds of each of `count` round trips.
+fn round_trips(rig: &Rig, head: &str, first: u64, count: u64) -> Vec<f64> {
+    let (mut link, mut reply) = (rig.link(), [0; 4]);
+    let time = |number| {
+        let request = requests(head, number..number + 1, 16, 1);
+        let start = Instant::now();
+        link.write_all(&request).and_then(|()| link.read_exact(&mut reply)).unwrap();
+        assert_eq!(reply[0], b':');
+        start.elapsed().as_secs_f64() * 1e6
+    };
+    (first..first + count).map(time).collect()
+}
+
+pub fn latency() {
+    let (mut table, mut rigs) = (Table::new("Unpipelined calls: µs", "RedisBloom"), Rig::all("", ""));
+    let payload = requests("BF.MADD f", 0..3_000_000, 16, 1000);
+    for rig in &mut rigs {
+        rig.pump(&payload);
+    }
+    for (name, head) in [("15 layers, BF.EXISTS", "BF.EXISTS f"), ("15 layers, BF.ADD", "BF.ADD f")] {
+        // Short turns, because a round trip is mostly the scheduler's and its mood drifts.
+        let mut samples = vec![Vec::new(); rigs.len()];
+        for turn in 0..200 {
+            for (rig, samples) in rigs.iter().zip(&mut samples) {
+                samples.extend(round_trips(rig, head, 3_000_000 + turn * 500, 500));
+            }
+        }
+        for (label, part) in [("p50", 0.5), ("p99.9", 0.999)] {
+            let figures: Vec<_> = samples.iter().map(|samples| percentile(samples.clone(), part)).collect();
+            table.row(&format!("{name}, {label}"), &figures);
+        }
+    }
+    // The first layer is full at 20,000 items, and the second is for 655 million.
+    let figures = medians(&mut rigs, 9, |rig, _| {
+        rig.client.run("DEL g; BF.RESERVE g 1e-6 20000 EXPANSION 32768");
+        rig.pump(&requests("BF.MADD g", 0..19_990, 16, 1000));
+        let slowest = round_trips(rig, "BF.ADD g", 20_000, 50).into_iter().fold(0.0, f64::max);
+        assert_eq!(rig.client.info::<u8>("g", "FILTERS"), 2);
+        slowest
+    });
+    table.row("the BF.ADD that adds a 2.7 GB layer", &figures);
+}

@@ -1,0 +1,66 @@
+//! Replicas and clusters, for the tests that need them.
+
+use crate::prelude::*;
+
+/// A server that other servers can follow at once.
+pub fn node(config: &str, load_arguments: &str) -> Server {
+    let strict = if at_least(7, 0) { "propagation-error-behavior panic" } else { "" };
+    Server::new(&format!("repl-diskless-sync-delay 0\n{strict}\n{config}"), load_arguments)
+        .with_port()
+        .started()
+}
+
+pub fn follow(replica: &Server, primary: &Server) {
+    replica.client().run(&format!("REPLICAOF 127.0.0.1 {}", primary.port));
+    catch_up(replica, primary);
+}
+
+pub fn catch_up(replica: &Server, primary: &Server) {
+    let (mut replica, mut primary) = (replica.client(), primary.client());
+    wait_until("the replica has caught up", || {
+        replica.stat::<String>("master_link_status") == "up"
+            && replica.stat::<u64>("slave_repl_offset") == primary.stat::<u64>("master_repl_offset")
+    });
+}
+
+#[track_caller]
+pub fn assert_same(replica: &Server, primary: &Server) {
+    catch_up(replica, primary);
+    assert_eq!(replica.client().digest(), primary.client().digest());
+    assert_eq!(replica.client().stat::<u64>("unexpected_error_replies"), 0);
+}
+
+/// Three primaries with a third of the slots each, then a replica of each if `size` is six.
+pub fn cluster(size: usize) -> Vec<Server> {
+    let config = "cluster-enabled yes\ncluster-node-timeout 3000\ncluster-replica-validity-factor 0\nrepl-ping-replica-period 1";
+    let nodes: Vec<_> = (0..size).map(|_| node(config, "")).collect();
+    for (index, node) in nodes.iter().enumerate() {
+        node.client().run(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
+        if index < 3 {
+            node.client().with::<()>(
+                "CLUSTER ADDSLOTS",
+                (16384 * index / 3..16384 * (index + 1) / 3).collect::<Vec<_>>(),
+            );
+        }
+        for earlier in &nodes[..index] {
+            node.client().run(&format!("CLUSTER MEET 127.0.0.1 {}", earlier.port));
+        }
+    }
+    let all_see = |part: &str, times| {
+        nodes.iter().all(|node| {
+            node.client().get::<String>("CLUSTER NODES").matches(part).count() == times
+                && node.client().get::<String>("CLUSTER INFO").contains("cluster_state:ok")
+        })
+    };
+    wait_until("the nodes have met", || all_see("master", size));
+    for (replica, primary) in nodes[3..].iter().zip(&nodes) {
+        replica.client().run(&format!("CLUSTER REPLICATE {}", id(primary)));
+        catch_up(replica, primary);
+    }
+    wait_until("the replicas are known", || all_see("slave", size - 3));
+    nodes
+}
+
+pub fn id(node: &Server) -> String {
+    node.client().get("CLUSTER MYID")
+}
