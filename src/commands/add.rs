@@ -13,6 +13,7 @@ const ADD_EVENT: &std::ffi::CStr = c"bloom.add";
 pub fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
     let mut slot = call.write(key)?;
+    create::if_missing(&mut slot, &Options::default())?;
     if let Some(new) = slot.filter()?.and_then(|filter| filter.try_add_one(item.bytes())) {
         if new {
             slot.replicate_verbatim();
@@ -49,10 +50,7 @@ pub fn insert<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 }
 
 fn add_arguments(mut slot: Slot, options: &Options, items: &[Arg]) -> Result<(Answers, Option<Error>)> {
-    if slot.filter()?.is_none() {
-        let filter = create::build(options, slot.server())?;
-        create::install(&mut slot, filter);
-    }
+    create::if_missing(&mut slot, options)?;
     let mut new = Answers::with_capacity(items.len());
     let replicate_part = |slot: &Slot, done: usize| slot.replicate(c"BF.MADD", &items[..done]);
     let refusal = add_items(&mut slot, items.iter().map(Arg::bytes), &mut new, replicate_part)?;

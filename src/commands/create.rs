@@ -18,9 +18,7 @@ pub fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     if slot.any_filter().is_some() {
         return Err(Error::Exists);
     }
-    let filter = build(&options, slot.server())?;
-    install(&mut slot, filter);
-    Ok(Reply::Ok)
+    if_missing(&mut slot, &options).map(|()| Reply::Ok)
 }
 
 /// `BF.PLAN error capacity [options]`
@@ -50,6 +48,15 @@ fn blueprint(options: &Options, server: Server) -> Result<Blueprint> {
 /// The filter that a command with these options creates.
 pub fn build(options: &Options, server: Server) -> Result<Filter> {
     if options.no_create { Err(Error::NotFound) } else { blueprint(options, server)?.build(&server) }
+}
+
+#[inline(always)]
+pub fn if_missing(slot: &mut Slot, options: &Options) -> Result<()> {
+    if slot.any_filter().is_some() {
+        Ok(())
+    } else {
+        build(options, slot.server()).map(|filter| install(slot, filter))
+    }
 }
 
 /// Puts a new filter at its key, here and on replicas.

@@ -6,9 +6,9 @@ use std::ptr::NonNull;
 
 use redis_module::raw;
 
-use super::Server;
 use super::call::{self, Arg, Call, Handler};
 use super::datatype::{self, Value};
+use super::{Server, module};
 use crate::error::{Error, Result};
 use crate::filter::{Filter, HEADER_CURSOR};
 
@@ -73,7 +73,10 @@ impl Call<'_> {
     #[inline(always)]
     pub fn write<'c>(&'c mut self, name: &'c Arg) -> Result<Slot<'c>> {
         let key = Key::open(self.server, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
-        Ok(Slot { value: key.value()?, key, name, server: self.server, call: PhantomData })
+        let mut slot =
+            Slot { key, value: None, name, server: self.server, changed: false, call: PhantomData };
+        slot.value = slot.key.value()?;
+        Ok(slot)
     }
 }
 
@@ -86,7 +89,22 @@ pub struct Slot<'c> {
     value: Option<NonNull<Value>>,
     name: &'c Arg,
     server: Server,
+    changed: bool,
     call: PhantomData<&'c mut ()>,
+}
+
+impl Drop for Slot<'_> {
+    /// Closing a key that is open for writing wakes WATCH and client-side caches. An option turns
+    /// that off, and it is set only while an unchanged key is closed: with it always set, each
+    /// change would need a signal by name, which looks the key up again.
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.changed {
+            module::set_options(self.server, raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED);
+            self.key = Key(std::ptr::null_mut());
+            module::set_options(self.server, 0);
+        }
+    }
 }
 
 impl Slot<'_> {
@@ -150,16 +168,16 @@ impl Slot<'_> {
         }
     }
 
-    /// Wakes WATCH and client-side caches, and publishes a keyspace event.
+    /// Publishes a keyspace event, and sees to it that WATCH and client-side caches are woken.
     #[inline]
-    pub fn announce(&self, event: &CStr) {
+    pub fn announce(&mut self, event: &CStr) {
+        self.changed = true;
         // valkey-bloom's events are generic ones; other modules' are in the module class.
         let classes = raw::REDISMODULE_NOTIFY_GENERIC | raw::REDISMODULE_NOTIFY_MODULE;
         // SAFETY: the context and the name are live.
         unsafe {
-            api!(RedisModule_SignalModifiedKey)(self.server.ctx, self.name.0);
-            api!(RedisModule_NotifyKeyspaceEvent)(self.server.ctx, classes, event.as_ptr(), self.name.0);
-        }
+            api!(RedisModule_NotifyKeyspaceEvent)(self.server.ctx, classes, event.as_ptr(), self.name.0)
+        };
     }
 
     /// Sends the running command to replicas and the AOF as it is.

@@ -1,10 +1,11 @@
 //! Loading the module.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::{Arg, Command, ERR, OK, config, datatype, register, server, stats};
+use super::{Arg, Command, ERR, OK, Server, config, datatype, register, server, stats};
 use crate::filter::Kernel;
 use crate::settings;
 
@@ -51,12 +52,22 @@ unsafe fn set_up(ctx: *mut raw::RedisModuleCtx, args: &[Arg], commands: &[Comman
             return Err("this server is too old; Redis 6.2 or later is needed".into());
         }
         settings::apply_load_arguments(args.iter().map(Arg::bytes))?;
-        api!(RedisModule_SetModuleOptions)(ctx, options() as c_int);
+        OPTIONS.store(options(), Relaxed);
+        set_options(Server { ctx }, 0);
         config::register(ctx)?;
         register::register(ctx, commands)?;
         api!(RedisModule_RegisterInfoFunc)(ctx, Some(stats::report));
         datatype::register(ctx)
     }
+}
+
+static OPTIONS: AtomicU32 = AtomicU32::new(0);
+
+/// Sets the module's standing options, and `more` until the next call.
+#[inline(always)]
+pub fn set_options(server: Server, more: u32) {
+    // SAFETY: the context is live. The server only stores the number.
+    unsafe { api!(RedisModule_SetModuleOptions)(server.ctx, (OPTIONS.load(Relaxed) | more) as c_int) };
 }
 
 fn options() -> u32 {
@@ -68,7 +79,6 @@ fn options() -> u32 {
         api!(RedisModule_GetApi)(c"ValkeyModule_MustObeyClient".as_ptr(), (&raw mut function).cast()) == OK
     };
     raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
         | if is_valkey { VALKEY_ATOMIC_SLOT_MIGRATION } else { 0 }
 }

@@ -4,6 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use crate::prelude::*;
 
+const SCRIPT: &str = "local answers = {} for at, item in ipairs(ARGV) do \
+    answers[at] = tonumber(redis.pcall('BF.ADD', KEYS[1], item)) or 'refused' end return answers";
+
 pub struct Workload {
     random: fastrand::Rng,
     /// What each key must hold. Windows are too long to expire here.
@@ -79,9 +82,7 @@ impl Workload {
         let reply = match self.random.u8(..6) {
             0 if count == 1 => Value::Array(vec![client.reply("BF.ADD", (key, &items))]),
             1 => client.reply(&format!("BF.INSERT {key} CAPACITY 30 {options} ITEMS"), &items),
-            2 => {
-                client.reply("EVAL", ("return redis.call('BF.MADD', KEYS[1], unpack(ARGV))", 1, key, &items))
-            }
+            2 => client.reply("EVAL", (SCRIPT, 1, key, &items)),
             3 => {
                 client.run("MULTI");
                 client.reply("BF.MADD", (key, &items));

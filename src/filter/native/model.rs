@@ -35,13 +35,13 @@ pub fn size(capacity: u64, rate: f64) -> (Blocked, u64) {
     // The rate of one layer varies with how its items happen to fall. In simulation, one standard
     // deviation is worth less than this many lines times the square root of their number.
     let deviation = (0.011 * f64::from(shape.words)).max(0.04);
-    let lines = mean + LUCK * deviation * libm::sqrt(mean);
-    if libm::ceil(lines) < PAIRED_FROM as f64 {
-        return (shape, libm::ceil(lines) as u64);
+    let lines = mean + LUCK * deviation * mean.sqrt();
+    if lines < (PAIRED_FROM - 1) as f64 {
+        return (shape, lines as u64 + 1);
     }
     // Paired probes share the luck of their page, which costs up to 0.3% more lines.
     let lines = if shape.probes > 1 { lines * 1.003 } else { lines };
-    (shape, (libm::ceil(lines) as u64).next_multiple_of(PAGE_LINES))
+    (shape, (lines as u64 + 1).next_multiple_of(PAGE_LINES))
 }
 
 /// The expected rate of a layer that has counted `items`.
