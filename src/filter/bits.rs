@@ -91,10 +91,14 @@ pub fn absorb(target: &mut [u8], source: &[u8]) -> bool {
     changed
 }
 
-/// Copies `source` into zeroed memory, without touching the pages that would stay zero.
+/// Copies `source` into zeroed memory, without touching long stretches that would stay zero.
 pub fn fill(target: &mut [u8], source: &[u8]) {
-    for (target, source) in target.chunks_mut(PAGE_BYTES).zip(source.chunks(PAGE_BYTES)) {
-        if source != &[0; PAGE_BYTES][..source.len()] {
+    const STRETCH: usize = 64 * PAGE_BYTES;
+    for (target, source) in target.chunks_mut(STRETCH).zip(source.chunks(STRETCH)) {
+        if source.chunks(PAGE_BYTES).any(|page| page != &[0; PAGE_BYTES][..page.len()]) {
+            if target.len() == STRETCH {
+                super::kernel::prefault(target);
+            }
             target.copy_from_slice(source);
         }
     }

@@ -2,9 +2,9 @@
 
 use arrayvec::ArrayVec;
 
-use super::bits::Mover;
+use super::bits::{LINE_BYTES, Mover, PAGE_BYTES};
 use super::env::{Cost, Env};
-use super::kernel::Kernel;
+use super::kernel::{self, Kernel};
 use super::kind::Added;
 use super::layer::{Hash, Layer, LayerFacts, Shape, View};
 use super::params::MAX_LAYERS;
@@ -63,7 +63,13 @@ impl<S: Scheme> Chain<S> {
     #[inline(always)]
     pub fn hash_into(&self, hashes: &mut Hashes, items: &[&[u8]], probes: u32) {
         let newest = self.newest().view();
-        for item in items {
+        for (index, item) in items.iter().enumerate() {
+            // Long items have left the cache since the server parsed them.
+            if item.len() > 4 * LINE_BYTES
+                && let Some(next) = items.get(index + 1)
+            {
+                (0..next.len().min(PAGE_BYTES)).step_by(LINE_BYTES).for_each(|at| kernel::prefetch(next, at));
+            }
             let hash = self.scheme.hash(item);
             newest.prefetch_first(hash, probes);
             hashes.push(hash);
@@ -88,7 +94,7 @@ impl<S: Scheme> Chain<S> {
             #[inline(always)]
             |kernel| {
                 let mut hashes = Hashes::new();
-                self.hash_into(&mut hashes, items, u32::MAX);
+                self.hash_into(&mut hashes, items, probes_to_add(items.len()));
                 self.insert(kernel, &hashes, new, env, 0)
             },
         )
@@ -201,6 +207,13 @@ impl<S: Scheme> Chain<S> {
     }
 }
 
+/// How many probes of each item to fetch before a batch is added. More would push the first out
+/// of the cache again, so `fill` fetches any others just ahead of itself.
+#[inline(always)]
+pub fn probes_to_add(items: usize) -> u32 {
+    if items <= 32 { u32::MAX } else { 4 }
+}
+
 /// Puts pending items into a layer, in order, until one is absent and finds the layer full.
 /// Returns that one.
 #[inline(always)]
@@ -216,8 +229,13 @@ fn fill<S: Shape>(
     let unplaced = pending.find(
         #[inline(always)]
         |item| {
-            let hash = hashes[item];
-            if (View { shape, bytes }).holds(kernel, hash) {
+            let (hash, view) = (hashes[item], View { shape, bytes });
+            if shape.probes() > probes_to_add(hashes.len())
+                && let Some(&ahead) = hashes.get(item + 8)
+            {
+                view.prefetch_first(ahead, u32::MAX);
+            }
+            if view.holds(kernel, hash) {
                 return false;
             }
             if room == 0 {

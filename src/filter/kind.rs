@@ -28,15 +28,9 @@ pub struct Counts {
 /// A kind of filter. Batches hold at most `BATCH` items, and answers arrive as `false`.
 pub trait Kind {
     fn contains(&self, kernel: Kernel, items: &[&[u8]], found: &mut [bool], env: &dyn Env);
+    fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool;
     fn add(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added;
     fn clear(&mut self);
-
-    /// A batch of one. A kind may have a shorter way.
-    fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool {
-        let mut found = [false];
-        self.contains(kernel, &[item], &mut found, env);
-        found[0]
-    }
 
     /// Adds one item and says whether it was new, if that can be done without the work of a batch.
     fn try_add_one(&mut self, _: Kernel, _: &[u8]) -> Option<bool> {

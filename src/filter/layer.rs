@@ -107,6 +107,9 @@ impl<S: Shape> View<'_, S> {
             return false;
         }
         for probe in 1..self.shape.probes() {
+            if probe == S::EAGER_PROBES {
+                (probe + 1..self.shape.probes()).for_each(|later| self.prefetch(hash, later));
+            }
             if !self.test(kernel, hash, probe) {
                 return false;
             }

@@ -6,7 +6,7 @@
 
 use super::kernel::Kernel;
 use super::layer::{Hash, Layer, Shape, View};
-use super::pending::Pending;
+use super::pending::{BATCH, Pending};
 
 /// Cache misses worth having in flight. A batch of fewer items fetches further ahead.
 const IN_FLIGHT: usize = 64;
@@ -65,7 +65,7 @@ pub fn absent<S: Shape>(
             ),
         };
         if !passed.is_empty() {
-            pending = pending.without(held(kernel, layer, hashes, passed));
+            pending = pending.without(held(kernel, layer, hashes, passed, count));
             count = pending.len();
         }
     }
@@ -90,16 +90,25 @@ pub fn held_by_any<S: Shape>(kernel: Kernel, layers: &[Layer<S>], hash: Hash, mu
     false
 }
 
-/// Those of the items that passed a layer's first probe that pass all of its others.
+/// Of `tested` items, `passed` passed a layer's first probe. Returns those that pass its others.
 #[inline(always)]
-fn held<S: Shape>(kernel: Kernel, layer: View<S>, hashes: &[Hash], mut passed: Pending) -> Pending {
+fn held<S: Shape>(
+    kernel: Kernel,
+    layer: View<S>,
+    hashes: &[Hash],
+    mut passed: Pending,
+    mut tested: usize,
+) -> Pending {
     let mut fetched = 1;
     for probe in 1..layer.shape.probes() {
         let count = passed.len();
         if count == 0 {
             break;
         }
-        while fetched < layer.shape.probes() && (fetched - probe) as usize * count < IN_FLIGHT {
+        // If several items all passed they are likely members, and will need every probe.
+        let lines = if count == tested && count > 3 { BATCH } else { IN_FLIGHT.min(4 * count) };
+        tested = count;
+        while fetched < layer.shape.probes() && (fetched - probe) as usize * count < lines {
             passed.for_each(
                 #[inline(always)]
                 |item| layer.prefetch(hashes[item], fetched),

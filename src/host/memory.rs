@@ -36,7 +36,9 @@ fn admit_under_maxmemory(extra: Cost, held: u64) -> Result<()> {
         policy if policy.starts_with(b"volatile") => most / 16,
         _ => 0,
     };
-    let room = most.saturating_sub(used).max(share.saturating_sub(held));
+    // Client buffers evict keys and are then freed. A filter that took each such gap would creep on.
+    let margin = if share > 0 { most / 8 } else { 0 };
+    let room = most.saturating_sub(used + margin).max(share.saturating_sub(held));
     if extra.charged <= room {
         return Ok(());
     }

@@ -12,22 +12,22 @@
 //! clock. Writes never read the clock: only [`Window::advance`] moves a window on, and it is
 //! replicated, so replicas and a replayed AOF put each item where the primary did.
 
+mod merge;
+mod stored;
+
 use std::num::NonZeroU32;
 
-use bytes::{Buf, BufMut};
-
 use super::bits::Mover;
-use super::chain::{self, Chain, Hashes};
+use super::chain::{self, Chain, Hashes, Scheme};
 use super::env::{Cost, Env};
 use super::kernel::Kernel;
 use super::kind::{Added, Counts, Kind};
-use super::layer::{LayerFacts, Store};
-use super::native::merge::Union;
-use super::native::{Blocked, Native, Role, header};
+use super::layer::{LayerFacts, Shape, Store};
+use super::native::{Blocked, Native, Role};
 use super::params::{LOOSEST_ERROR, Params};
 use super::pending::Pending;
 use super::sift;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 const SLICES: u64 = 4;
 const GENERATIONS: u64 = SLICES + 1;
@@ -129,68 +129,8 @@ impl Window {
         Ok(true)
     }
 
-    /// Merges slice by slice, as of the latest slice that any of the windows has reached.
-    pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
-        let latest = sources.iter().fold(self.slice, |latest, source| latest.max(source.slice));
-        let (mut unions, mut fresh) = (Vec::new(), Vec::new());
-        for slice in latest.saturating_sub(SLICES)..=latest {
-            let theirs: Vec<_> = sources.iter().filter_map(|source| source.generation(slice)).collect();
-            if theirs.is_empty() {
-                continue;
-            }
-            let target = match self.generation(slice) {
-                Some(ours) => ours,
-                None => fresh.push_mut(self.plan_generation(slice)),
-            };
-            // The same part of the union is taken to be renewed as of the generations in it.
-            let (renewed, items) = theirs.iter().chain([&target]).fold((0, 0), |(renewed, items), part| {
-                (renewed + u128::from(part.renewed), items + u128::from(part.chain.items()))
-            });
-            let union = Union::plan(&target.chain, theirs.iter().map(|part| &part.chain).collect())?;
-            unions.push((slice, union, renewed, items.max(1)));
-        }
-        let extra =
-            fresh.iter().map(Generation::cost).chain(unions.iter().map(|(_, union, ..)| union.cost()));
-        extra.sum::<Cost>().admit(self.cost().bytes, env)?;
-        fresh.iter_mut().try_for_each(|generation| generation.chain.layers[0].store.bits.allocate())?;
-        unions.iter_mut().try_for_each(|(_, union, ..)| union.allocate())?;
-
-        let mut changed = latest > self.slice || !fresh.is_empty();
-        self.advance(latest * self.slice_ms());
-        chain::extend(&mut self.generations, fresh);
-        self.generations.sort_by_key(|generation| generation.slice);
-        for (slice, union, renewed, items) in unions {
-            if let Some(target) = self.generations.iter_mut().find(|generation| generation.slice == slice)
-                && union.apply(&mut target.chain)
-            {
-                target.renewed = (u128::from(target.chain.items()) * renewed / items) as u64;
-                changed = true;
-            }
-        }
-        Ok(changed)
-    }
-
     fn generation(&self, slice: u64) -> Option<&Generation> {
         self.generations.iter().find(|generation| generation.slice == slice)
-    }
-
-    /// Reads what [`Kind::header`] wrote after the parameters.
-    pub fn decode(params: Params, input: &mut &[u8]) -> Result<Self> {
-        let mut window = Self { params, slice: input.try_get_u64_le()?, generations: Box::default() };
-        if window.slice > i64::MAX as u64 / window.slice_ms() {
-            return Err(Error::Damaged("the window's time is out of range"));
-        }
-        let mut earliest = window.slice.saturating_sub(SLICES);
-        for _ in 0..input.try_get_u8()? {
-            let (slice, renewed) = (input.try_get_u64_le()?, input.try_get_u64_le()?);
-            let chain = header::take_chain(input, window.scheme(), window.slice_capacity())?;
-            if !(earliest..=window.slice).contains(&slice) || renewed > chain.items() {
-                return Err(Error::Damaged("a generation of the window is out of place"));
-            }
-            earliest = slice + 1;
-            chain::extend(&mut window.generations, [Generation { slice, renewed, chain }]);
-        }
-        Ok(window)
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {
@@ -231,6 +171,25 @@ impl Kind for Window {
         );
     }
 
+    fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool {
+        kernel.run(
+            #[inline(always)]
+            |kernel| {
+                let hash = self.scheme().hash(item);
+                for generation in &self.generations {
+                    generation.chain.newest().view().prefetch_first(hash, Blocked::EAGER_PROBES);
+                }
+                // The clock is read while those lines arrive.
+                for generation in self.live(env.now()).iter().rev() {
+                    if sift::held_by_any(kernel, &generation.chain.layers, hash, 1) {
+                        return true;
+                    }
+                }
+                false
+            },
+        )
+    }
+
     fn add(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
         let opened = match self.open(env) {
             Ok(opened) => opened,
@@ -241,7 +200,7 @@ impl Kind for Window {
             #[inline(always)]
             |kernel| {
                 let mut hashes = Hashes::new();
-                current.chain.hash_into(&mut hashes, items, u32::MAX);
+                current.chain.hash_into(&mut hashes, items, chain::probes_to_add(items.len()));
                 let fetched = fetch_ahead(older, &hashes);
                 let beside = older.iter().map(|old| old.cost().bytes).sum();
                 let added = current.chain.insert(kernel, &hashes, new, env, beside);
@@ -315,14 +274,6 @@ impl Kind for Window {
     }
 
     fn header(&self, era: u32) -> Vec<u8> {
-        header::encode(&self.params, era, |out| {
-            out.put_u64_le(self.slice);
-            out.put_u8(self.generations.len() as u8);
-            for generation in &self.generations {
-                out.put_u64_le(generation.slice);
-                out.put_u64_le(generation.renewed);
-                header::put_chain(out, &generation.chain);
-            }
-        })
+        self.encode(era)
     }
 }
