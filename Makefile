@@ -13,6 +13,8 @@ VENV := target/venv
 export PYTHON := $(CURDIR)/$(VENV)/bin/python
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
+# Two set-ups at once would fight over apt.
+.NOTPARALLEL:
 .PHONY: build run test test-clients test-matrix test-valgrind soak fuzz lint bench bench-scale \
 	install uninstall package clean help server
 
@@ -25,7 +27,8 @@ server:
 
 run: server build ## Start a server with the module (PORT=, REDIS_SERVER=)
 	@mkdir -p data
-	exec "$(REDIS_SERVER)" ./redis.conf --port $(PORT)
+	@flock --nonblock data true || { echo "Another server is already using data/."; exit 1; }
+	exec flock --no-fork data "$(REDIS_SERVER)" ./redis.conf --port $(PORT)
 
 test: server $(VENV)/installed ## Run the unit, integration and example tests
 	cargo test --locked

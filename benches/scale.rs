@@ -50,7 +50,7 @@ fn check(client: &mut Client, items: u64) {
     assert!(members == 10 * CALL && rate <= ERROR);
 }
 
-fn report_peak(server: &Server, size: u64) {
+fn check_peak(server: &Server, size: u64) {
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
     let kibibytes: f64 =
         status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
@@ -59,6 +59,8 @@ fn report_peak(server: &Server, size: u64) {
         kibibytes * 1024e-9,
         kibibytes * 1024.0 / size as f64
     );
+    // An empty server and its buffers take up to 100 MB, which counts when the run is scaled down.
+    assert!(kibibytes * 1024.0 <= 1.1 * size as f64 + 1e8);
 }
 
 fn main() {
@@ -94,11 +96,11 @@ fn main() {
     let start = Instant::now();
     client.run("SAVE");
     println!("Saved in {:.1?}", start.elapsed());
-    report_peak(&server, size);
+    check_peak(&server, size);
     server.stop();
     let start = Instant::now();
     server.launch();
     println!("Restarted in {:.1?}", start.elapsed());
     check(&mut server.client(), items);
-    report_peak(&server, size);
+    check_peak(&server, size);
 }

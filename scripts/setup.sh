@@ -59,7 +59,8 @@ fi
 
 case " $* " in *" server "*)
     case $("$server" --version) in *" v="[1-5].* | *" v=6.0."*)
-        fail "Bloomline needs Redis 6.2 or later, and $server is older. With micromamba, run:" \
+        fail "Bloomline needs Redis 6.2 or later, and $server is older. Name a newer one with" \
+            "REDIS_SERVER=, or install micromamba and run:" \
             "    make run REDIS_SERVER=\$(scripts/server.sh redis-server=8.8)"
         ;;
     esac

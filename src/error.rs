@@ -92,7 +92,7 @@ pub enum Error {
     UnevenWidth { length: usize, width: usize },
     #[error("ERR the data starts with a UTF-16 byte-order mark; save it as UTF-8")]
     Utf16,
-    #[error("ERR the data's lines end in CR alone; save it with LF or CRLF line ends")]
+    #[error("ERR the data's first line ends in CR alone; save it with LF or CRLF line ends")]
     BareCarriageReturns,
     #[error("ERR too many items: a call on this filter takes at most {most}; split the data")]
     TooManyItems { most: usize },
@@ -134,9 +134,15 @@ pub enum Error {
     MergeMismatch(&'static str),
     #[error(
         "ERR cannot merge: the union would pass the error rate, with about {items} items in a layer for \
-         {capacity}; reserve each filter with the capacity of the whole union"
+         {capacity}; reserve each filter with the capacity of the whole union (for a window, four times \
+         the union of its busiest quarter)"
     )]
     MergeOverflow { items: u64, capacity: u64 },
+
+    #[error(
+        "ERR cannot merge: a window is ahead of this server's clock, and items would expire early; check the clocks"
+    )]
+    MergeAhead,
 
     #[error("ERR internal error in Bloomline; see the server's log")]
     Internal,

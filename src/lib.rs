@@ -14,7 +14,7 @@ use std::ffi::c_int;
 
 use redis_module::raw::{RedisModuleCtx, RedisModuleString};
 
-use self::commands::{add, bulk, create, dump, exists, info, reshape};
+use self::commands::{add, ageing, apply, bulk, create, dump, exists, info, reshape};
 use self::host::PartKind::{Double, Integer, Key, OneOf, String};
 use self::host::{Access, Command, Keys, Part};
 
@@ -48,6 +48,7 @@ const KEY: Part = Part::new(c"key", Key(0));
 const ITEM: Part = Part::new(c"item", String);
 const DATA: Part = Part::new(c"data", String);
 const CURSOR: Part = Part::new(c"cursor", Integer);
+const TIME: Part = Part::new(c"unix-time-milliseconds", Integer);
 const ERROR: Part = Part::new(c"error_rate", Double);
 const CAPACITY: Part = Part::new(c"capacity", Integer);
 const EXPANSION: Part = Part::new(c"expansion", Integer).after(c"EXPANSION").optional();
@@ -58,19 +59,6 @@ const NOCREATE: Part = Part::word(c"NOCREATE").optional();
 const COUNT: Part = Part::word(c"COUNT").optional();
 const SPLIT: Part =
     Part::new(c"split", OneOf(&[Part::word(c"LINES"), Part::new(c"bytes", Integer).after(c"WIDTH")]));
-const SELECTORS: &[Part] = &[
-    Part::word(c"CAPACITY"),
-    Part::word(c"SIZE"),
-    Part::word(c"FILTERS"),
-    Part::word(c"ITEMS"),
-    Part::word(c"EXPANSION"),
-    Part::word(c"ERROR"),
-    Part::word(c"CURRENTERROR"),
-    Part::word(c"SEED"),
-    Part::word(c"WINDOW"),
-    Part::word(c"FORMAT"),
-    Part::word(c"ALL"),
-];
 
 const COMMANDS: &[Command] = &[
     command!("bf.reserve" => create::reserve, arity: -4, access: Access::Grow, keys: Keys::First, fast: true,
@@ -106,7 +94,7 @@ const COMMANDS: &[Command] = &[
         syntax: &[KEY]),
     command!("bf.info" => info::info, arity: -2, access: Access::Read, keys: Keys::First, fast: true,
         summary: c"Returns a filter's parameters and figures.", complexity: c"O(layers)",
-        syntax: &[KEY, Part::new(c"selector", OneOf(SELECTORS)).optional()]),
+        syntax: &[KEY, Part::new(c"selector", OneOf(&info::SELECTORS)).optional()]),
     command!("bf.debug" => info::debug, arity: 2, access: Access::Read, keys: Keys::First, fast: true,
         summary: c"Describes each layer of a filter.", complexity: c"O(layers)",
         syntax: &[KEY]),
@@ -122,7 +110,12 @@ const COMMANDS: &[Command] = &[
     command!("bf.clear" => reshape::clear, arity: 2, access: Access::Shrink, keys: Keys::First, fast: false,
         summary: c"Empties a filter, keeping its parameters and expiry.", complexity: c"O(bytes of the filter)",
         syntax: &[KEY]),
-    command!("bf.advance" => reshape::advance, arity: 3, access: Access::Shrink, keys: Keys::First, fast: false,
+    command!("bf.advance" => ageing::advance, arity: 3, access: Access::Shrink, keys: Keys::First, fast: false,
         summary: c"Frees what has aged out of a window. Primaries send it to replicas and the AOF.",
-        complexity: c"O(bytes freed)", syntax: &[KEY, Part::new(c"unix-time-milliseconds", Integer)]),
+        complexity: c"O(bytes freed)", syntax: &[KEY, TIME]),
+    command!("bf.apply" => apply::apply, arity: -6, access: Access::Grow, keys: Keys::First, fast: false,
+        summary: c"Creates a filter or moves its window on, and adds items. Primaries send it to replicas and the AOF.",
+        complexity: c"O(items * layers)",
+        syntax: &[KEY, Part::new(c"setup", OneOf(&[DATA.after(c"HEADER"), TIME.after(c"TIME")])),
+            Part::new(c"argument", String).repeated()]),
 ];

@@ -10,9 +10,14 @@ pub fn is(word: &[u8], keyword: &str) -> bool {
     word.eq_ignore_ascii_case(keyword.as_bytes())
 }
 
-/// No number is this long, and a long argument should be refused without being read.
 pub fn number<T: FromStr>(text: &[u8]) -> Option<T> {
-    str::from_utf8(Some(text).filter(|text| text.len() <= 512)?).ok()?.parse().ok()
+    // No number is this long, and a long argument should be refused without being read.
+    if text.len() > 512 { None } else { str::from_utf8(text).ok()?.parse().ok() }
+}
+
+/// A number that also fits the signed integers of a reply.
+fn natural(text: &[u8]) -> Option<u64> {
+    number::<i64>(text)?.try_into().ok()
 }
 
 /// Also takes `1e6` and `1000000.0`, which is how some clients send a whole number.
@@ -33,9 +38,12 @@ pub fn expansion(text: &[u8]) -> Result<u16> {
     params::check_expansion(whole(text).ok_or(Error::BadExpansion)?)
 }
 
-/// A seed is sent back as a signed integer, so it has 63 bits.
 pub fn seed(text: &[u8]) -> Result<u64> {
-    number::<i64>(text).and_then(|seed| seed.try_into().ok()).ok_or(Error::BadSeed)
+    natural(text).ok_or(Error::BadSeed)
+}
+
+pub fn time(text: &[u8]) -> Result<u64> {
+    natural(text).ok_or(Error::BadTime)
 }
 
 pub fn window(text: &[u8]) -> Result<NonZeroU32> {
@@ -43,10 +51,7 @@ pub fn window(text: &[u8]) -> Result<NonZeroU32> {
 }
 
 pub fn format(text: &[u8]) -> Result<Format> {
-    [Format::Native, Format::RedisBloom]
-        .into_iter()
-        .find(|format| is(text, format.name()))
-        .ok_or(Error::BadFormat)
+    Format::ALL.into_iter().find(|format| is(text, format.name())).ok_or(Error::BadFormat)
 }
 
 pub fn switch(text: &[u8]) -> Result<bool> {

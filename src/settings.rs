@@ -1,6 +1,6 @@
 //! The module's settings: one table for load arguments, redis.conf and CONFIG.
 
-use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU64, Ordering::Relaxed};
 
 use crate::error::Result;
 
@@ -10,7 +10,7 @@ use crate::parse;
 static ERROR_RATE: AtomicU64 = AtomicU64::new(Params::DEFAULT.error.to_bits());
 static INITIAL_SIZE: AtomicU64 = AtomicU64::new(Params::DEFAULT.capacity);
 static EXPANSION: AtomicU16 = AtomicU16::new(Params::DEFAULT.expansion);
-static NATIVE: AtomicBool = AtomicBool::new(true);
+static FORMAT: AtomicU8 = AtomicU8::new(Params::DEFAULT.format as u8);
 static HUGE_PAGES: AtomicBool = AtomicBool::new(false);
 
 pub struct Setting {
@@ -42,7 +42,7 @@ pub static SETTINGS: [Setting; 5] = [
     Setting {
         name: "format",
         show: || defaults().format.name().into(),
-        set: |text| parse::format(text).map(|format| NATIVE.store(format == Format::Native, Relaxed)),
+        set: |text| parse::format(text).map(|format| FORMAT.store(format as u8, Relaxed)),
     },
     Setting {
         name: "huge-pages",
@@ -55,7 +55,7 @@ pub static SETTINGS: [Setting; 5] = [
 pub fn defaults() -> Params {
     let expansion = EXPANSION.load(Relaxed);
     Params {
-        format: if NATIVE.load(Relaxed) { Format::Native } else { Format::RedisBloom },
+        format: Format::ALL[usize::from(FORMAT.load(Relaxed))],
         error: f64::from_bits(ERROR_RATE.load(Relaxed)),
         capacity: INITIAL_SIZE.load(Relaxed),
         expansion,

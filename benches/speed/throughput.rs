@@ -6,6 +6,7 @@ use crate::rig::{self, Rig, medians, request, requests};
 const ROUNDS: u64 = 5;
 
 /// A filter to measure: BF.RESERVE's arguments, the items loaded first, and the bytes of an item.
+/// The timed adds come next, and bring it to the state in its name.
 #[derive(Clone, Copy)]
 struct Shape<'a>(&'a str, &'a str, u64, usize);
 
@@ -48,7 +49,7 @@ fn measure(
     count: u64,
 ) {
     let (mut fresh, mut random) = (loaded, fastrand::Rng::with_seed(1));
-    for kind in ["present", "absent", "add"] {
+    for kind in ["add", "present", "absent"] {
         for &way in ways {
             let firsts: Vec<_> =
                 (0..ROUNDS)
@@ -71,7 +72,7 @@ fn measure(
 fn compare(title: &str, load_arguments: &str, shapes: &[Shape], ways: &[Way]) -> Table {
     let mut table = Table::new(&format!("{title}: ns an item"), "RedisBloom");
     for &shape in shapes {
-        measure(&mut table, &mut prepared(load_arguments, shape), shape, ways, (shape.2 / 10).min(100_000));
+        measure(&mut table, &mut prepared(load_arguments, shape), shape, ways, (shape.2 / 20).min(50_000));
     }
     ways.iter().for_each(|way| table.summarise(way.0));
     table
@@ -103,11 +104,11 @@ pub fn wide() {
         Shape("8-byte items", "0.01 3000000", 1_000_000, 8),
         Shape("100-byte items", "0.01 3000000", 1_000_000, 100),
         Shape("2 KB items", "0.01 3000000", 200_000, 2048),
-        Shape("full at 0.1", "0.1 5000000", 5_000_000, 16),
-        Shape("full at 0.001", "0.001 5000000", 5_000_000, 16),
-        Shape("full at 1e-6", "1e-6 5000000", 5_000_000, 16),
-        Shape("full at 1e-9", "1e-9 5000000", 5_000_000, 16),
-        Shape("300 layers", "0.01 500 EXPANSION 1", 150_000, 16),
+        Shape("full at 0.1", "0.1 5000000", 4_500_000, 16),
+        Shape("full at 0.001", "0.001 5000000", 4_500_000, 16),
+        Shape("full at 1e-6", "1e-6 5000000", 4_500_000, 16),
+        Shape("full at 1e-9", "1e-9 5000000", 4_500_000, 16),
+        Shape("300 layers", "0.01 500 EXPANSION 1", 100_000, 16),
     ];
     compare("Other items, rates and depths", "", &shapes, &[SINGLE, THOUSAND]);
 }
@@ -126,7 +127,7 @@ pub fn window() {
         std::thread::sleep(std::time::Duration::from_millis(SLICE_MS - now % SLICE_MS));
         load(&mut rigs, slice * 800_000..(slice + 1) * 800_000, 16);
     }
-    measure(&mut table, &mut rigs, Shape("window", "", 4_000_000, 16), &[SINGLE, TEN, THOUSAND], 20_000);
+    measure(&mut table, &mut rigs, Shape("window", "", 4_000_000, 16), &[SINGLE, TEN, THOUSAND], 10_000);
 }
 
 pub fn lua() {

@@ -1,19 +1,17 @@
-//! BF.ADD, BF.MADD and BF.INSERT, and the adding that BF.BULKADD shares with them.
+//! BF.ADD, BF.MADD and BF.INSERT.
 
 use super::options::Options;
-use super::{create, reshape, some};
+use super::write::{self, ADD_EVENT, Items, Verbatim};
+use super::{create, some};
 use crate::error::{Error, Result};
-use crate::filter::{Answers, Env};
+use crate::filter::{Answers, Env, Format};
 use crate::host::{Arg, Call, Reply, Slot};
-
-const ADD_EVENT: &std::ffi::CStr = c"bloom.add";
 
 /// `BF.ADD key item`
 #[inline(always)]
 pub fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
     let mut slot = call.write(key)?;
-    create::if_missing(&mut slot, &Options::default())?;
     if let Some(new) = slot.filter()?.and_then(|filter| filter.try_add_one(item.bytes())) {
         if new {
             slot.replicate_verbatim();
@@ -50,46 +48,9 @@ pub fn insert<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 }
 
 fn add_arguments(mut slot: Slot, options: &Options, items: &[Arg]) -> Result<(Answers, Option<Error>)> {
-    create::if_missing(&mut slot, options)?;
-    let mut new = Answers::with_capacity(items.len());
-    let replicate_part = |slot: &Slot, done: usize| slot.replicate(c"BF.MADD", &items[..done]);
-    let refusal = add_items(&mut slot, items.iter().map(Arg::bytes), &mut new, replicate_part)?;
-    Ok((new, refusal))
-}
-
-/// Adds items to the filter in `slot`, and passes on exactly what took effect: the command itself,
-/// or, if the filter refused an item, whatever `replicate_part` makes of the items before it.
-#[inline(always)]
-pub fn add_items<'a>(
-    slot: &mut Slot,
-    items: impl Iterator<Item = &'a [u8]>,
-    new: &mut Answers,
-    replicate_part: impl FnOnce(&Slot, usize),
-) -> Result<Option<Error>> {
-    let server = slot.server();
-    if let Some(now) = slot.filter()?.and_then(|filter| filter.due(&server))
-        && !server.is_replay()
-    {
-        reshape::advance_to(slot, now)?;
-    }
-    let filter = slot.filter()?.ok_or(Error::NotFound)?;
-    let earlier_burst = filter.burst_end();
-    let added = filter.add(items, new, &server);
-    if added.grew {
-        if let Some(end) = filter.burst_end().filter(|&end| Some(end) != earlier_burst && !server.is_replay())
-        {
-            // The memory has to come back even if no write follows the burst.
-            slot.schedule(end.saturating_sub(server.now()) + 1, reshape::advance_to_present);
-        }
-        slot.restructured();
-    }
-    if added.changed {
-        match added.error {
-            None => slot.replicate_verbatim(),
-            Some(_) => replicate_part(slot, added.done),
-        }
-        slot.announce(ADD_EVENT);
-    }
-    // RedisBloom replicates the items that it refused, too. With its bits, so have we.
-    Ok(added.error.filter(|error| !(*error == Error::Full && server.is_replay())))
+    let setup = create::if_missing(&mut slot, options)?;
+    // A RedisBloom replica would refuse some spellings of BF.INSERT's options that we take.
+    let risky = *options != Options::default()
+        && slot.any_filter().is_none_or(|filter| filter.format() != Format::Native);
+    write::add(&mut slot, setup, Items::Args(items), if risky { Verbatim::No } else { Verbatim::Allowed })
 }

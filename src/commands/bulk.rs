@@ -1,39 +1,35 @@
 //! BF.BULKADD and BF.BULKEXISTS: many items in one string, which the server need not parse.
 
-use super::options::Options;
-use super::split::{Bulk, BulkOptions};
-use super::{add, create, some};
+use super::options::{BulkOptions, Options};
+use super::split::Bulk;
+use super::write::{self, Items, Setup, Verbatim};
+use super::{create, some};
 use crate::error::{Error, Result};
 use crate::filter::{Answers, Env, Filter};
 use crate::host::{Arg, Call, Reply, Server, Slot};
 
 /// With these limits a call takes about a second at most.
 const MAX_ITEMS: usize = 5_000_000;
-/// The items of a call times the layers that each is looked up in.
-const MAX_LOOKUPS: usize = 100_000_000;
+/// The items of a call times the cache lines that each touches.
+const MAX_PROBES: usize = 100_000_000;
 
 /// `BF.BULKADD key [NOCREATE] [COUNT] (LINES | WIDTH n) data`
 pub fn bulk_add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let (key, words, options, bulk) = arguments(call.args())?;
     let mut slot = call.write(key)?;
-    let server = slot.server();
-    let mut new = Answers::new();
-    if let Some(filter) = slot.filter()? {
-        check_limit(Some(filter), &bulk, bulk.places(), server)?;
-    } else if options.no_create {
-        return Err(Error::NotFound);
-    } else if check_limit(None, &bulk, 0, server).map(|()| bulk.items().next())?.is_none() {
-        return Ok(reply(options, &bulk, &new));
-    } else {
-        let filter = create::build(&Options::default(), server)?;
-        check_limit(Some(&filter), &bulk, bulk.places(), server)?;
-        create::install(&mut slot, filter);
+    if slot.filter()?.is_none() {
+        check_limit(None, &bulk, 0, slot.server())?;
+        if options.no_create {
+            return Err(Error::NotFound);
+        } else if bulk.items().next().is_none() {
+            return Ok(reply(options, &bulk, &[]));
+        }
     }
-    new.reserve_exact(bulk.places());
-    let replicate_part = |slot: &Slot, done| slot.replicate_with(c"BF.BULKADD", words, bulk.before(done));
-    match add::add_items(&mut slot, bulk.items(), &mut new, replicate_part)? {
-        None => Ok(reply(options, &bulk, &new)),
-        Some(cause) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
+    let setup = create::if_missing(&mut slot, &Options::default())?;
+    check_add(&mut slot, &setup, &bulk)?;
+    match write::add(&mut slot, setup, Items::Bulk(words, bulk), Verbatim::Allowed)? {
+        (new, None) => Ok(reply(options, &bulk, &new)),
+        (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
     }
 }
 
@@ -59,18 +55,26 @@ fn arguments(args: &[Arg]) -> Result<(&Arg, &[Arg], BulkOptions, Bulk<'_>)> {
     Ok((key, words, options, Bulk::new(data.bytes(), options.split)?))
 }
 
+/// Checks the limit against the filter that the items would go into.
+pub(super) fn check_add(slot: &mut Slot, setup: &Setup, bulk: &Bulk) -> Result<()> {
+    let server = slot.server();
+    let filter =
+        if let Setup::Create(filter) = setup { Some(filter) } else { slot.filter()?.map(|filter| &*filter) };
+    check_limit(filter, bulk, bulk.places(), server)
+}
+
 /// Refuses a call that would block the server for long. `added` is how far the filter may grow.
 fn check_limit(filter: Option<&Filter>, bulk: &Bulk, added: usize, server: Server) -> Result<()> {
-    let fits = |items: usize, added: usize| {
-        items * filter.map_or(1, |filter| filter.layers_after(added.min(items) as u64)) <= MAX_LOOKUPS
-    };
-    if bulk.places() <= MAX_ITEMS && fits(bulk.places(), added) || server.is_replay() {
+    let probes = |items: usize| filter.map_or(1, |filter| filter.probes_after(added.min(items) as u64));
+    let fits = |items: usize| items <= MAX_ITEMS && items * probes(items) <= MAX_PROBES;
+    if fits(bulk.places()) || server.is_replay() {
         return Ok(());
     }
-    // The largest number of items that fits, one bit at a time.
-    let most = (0..=MAX_ITEMS.ilog2()).rev().fold(0, |most, bit| {
-        Some(most | 1 << bit).filter(|&more| more <= MAX_ITEMS && fits(more, added)).unwrap_or(most)
-    });
+    let (mut most, mut too_many) = (0, bulk.places());
+    while most + 1 < too_many {
+        let middle = most.midpoint(too_many);
+        if fits(middle) { most = middle } else { too_many = middle }
+    }
     Err(Error::TooManyItems { most })
 }
 

@@ -1,8 +1,9 @@
 //! BF.RESERVE and BF.PLAN, and the creation that the adding commands share.
 
 use super::options::Options;
+use super::write::{self, Setup};
 use crate::error::{Error, Result};
-use crate::filter::{Blueprint, Env, Filter, Format, params};
+use crate::filter::{Blueprint, Env, params};
 use crate::host::{Arg, Call, Reply, Server, Slot};
 use crate::settings;
 
@@ -15,10 +16,8 @@ pub fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         parsed => parsed,
     }?;
     let mut slot = call.write(key)?;
-    if slot.any_filter().is_some() {
-        return Err(Error::Exists);
-    }
-    if_missing(&mut slot, &options).map(|()| Reply::Ok)
+    let Setup::Create(filter) = if_missing(&mut slot, &options)? else { return Err(Error::Exists) };
+    write::set_up_alone(&mut slot, Setup::Create(filter))
 }
 
 /// `BF.PLAN error capacity [options]`
@@ -39,29 +38,18 @@ fn blueprint(options: &Options, server: Server) -> Result<Blueprint> {
         return Blueprint::new(options.replayed_params(settings::defaults()), &server);
     }
     let params = options.params(settings::defaults());
-    if params.format == Format::RedisBloom {
-        params::check_error_floor(params.error)?;
-    }
+    params::check_error_floor(params.error)?;
     Blueprint::new(params, &server)
 }
 
-/// The filter that a command with these options creates.
-pub fn build(options: &Options, server: Server) -> Result<Filter> {
-    if options.no_create { Err(Error::NotFound) } else { blueprint(options, server)?.build(&server) }
-}
-
+/// The filter to create if the key has none. Nothing is stored yet.
 #[inline(always)]
-pub fn if_missing(slot: &mut Slot, options: &Options) -> Result<()> {
+pub(super) fn if_missing(slot: &mut Slot, options: &Options) -> Result<Setup> {
     if slot.any_filter().is_some() {
-        Ok(())
+        Ok(Setup::None)
+    } else if options.no_create {
+        Err(Error::NotFound)
     } else {
-        build(options, slot.server()).map(|filter| install(slot, filter))
+        blueprint(options, slot.server())?.build(&slot.server()).map(Setup::Create)
     }
-}
-
-/// Puts a new filter at its key, here and on replicas.
-pub fn install(slot: &mut Slot, filter: Filter) {
-    slot.replicate_header(&filter.header());
-    slot.store(filter);
-    slot.announce(c"bloom.reserve");
 }

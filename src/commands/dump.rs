@@ -1,5 +1,6 @@
 //! BF.SCANDUMP and BF.LOADCHUNK.
 
+use super::ageing;
 use crate::error::{Error, Result};
 use crate::filter::{Blueprint, Chunk, HEADER_CURSOR};
 use crate::host::{Call, Reply};
@@ -38,6 +39,7 @@ pub fn load_chunk<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     } else {
         return Ok(Reply::Ok);
     }
+    ageing::watch_burst(&mut slot, None);
     slot.replicate_verbatim();
     slot.announce(c"bloom.loadchunk");
     Ok(Reply::Ok)

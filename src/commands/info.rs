@@ -6,26 +6,36 @@ use gpoint::GPoint;
 
 use crate::error::{Error, Result};
 use crate::filter::{Env, Filter, LayerFacts};
-use crate::host::{Call, Reply};
+use crate::host::{Call, Part, Reply};
 use crate::parse::is;
 
-type Field = (&'static str, &'static CStr, fn(&Filter, &dyn Env) -> Reply<'static>);
+type Field = (&'static CStr, &'static CStr, fn(&Filter, &dyn Env) -> Reply<'static>);
 
 /// Selector, name and value.
 const FIELDS: [Field; 10] = [
-    ("CAPACITY", c"Capacity", |filter, env| Reply::Integer(filter.counts(env).capacity)),
-    ("SIZE", c"Size", |filter, _| Reply::Integer(filter.size())),
-    ("FILTERS", c"Number of filters", |filter, env| Reply::Integer(filter.counts(env).layers as u64)),
-    ("ITEMS", c"Number of items inserted", |filter, env| Reply::Integer(filter.counts(env).items)),
-    ("EXPANSION", c"Expansion rate", |filter, _| {
+    (c"CAPACITY", c"Capacity", |filter, env| Reply::Integer(filter.counts(env).capacity)),
+    (c"SIZE", c"Size", |filter, _| Reply::Integer(filter.size())),
+    (c"FILTERS", c"Number of filters", |filter, env| Reply::Integer(filter.counts(env).layers as u64)),
+    (c"ITEMS", c"Number of items inserted", |filter, env| Reply::Integer(filter.counts(env).items)),
+    (c"EXPANSION", c"Expansion rate", |filter, _| {
         optional(filter.params().scaling.then_some(filter.params().expansion))
     }),
-    ("ERROR", c"Error rate", |filter, _| Reply::Double(filter.params().error)),
-    ("CURRENTERROR", c"Current error rate", |filter, env| Reply::Double(filter.current_error(env))),
-    ("SEED", c"Seed", |filter, _| optional(filter.params().seed)),
-    ("WINDOW", c"Window", |filter, _| optional(filter.params().window.map(u32::from))),
-    ("FORMAT", c"Format", |filter, _| Reply::Bytes(filter.params().format.name().as_bytes().into())),
+    (c"ERROR", c"Error rate", |filter, _| Reply::Double(filter.params().error)),
+    (c"CURRENTERROR", c"Current error rate", |filter, env| Reply::Double(filter.current_error(env))),
+    (c"SEED", c"Seed", |filter, _| optional(filter.params().seed)),
+    (c"WINDOW", c"Window", |filter, _| optional(filter.params().window.map(u32::from))),
+    (c"FORMAT", c"Format", |filter, _| Reply::Bytes(filter.params().format.name().as_bytes().into())),
 ];
+
+/// The selectors as COMMAND DOCS lists them.
+pub(crate) const SELECTORS: [Part; FIELDS.len() + 1] = {
+    let (mut parts, mut index) = ([Part::word(c"ALL"); _], 0);
+    while index < FIELDS.len() {
+        parts[index] = Part::word(FIELDS[index].0);
+        index += 1;
+    }
+    parts
+};
 
 /// Plain BF.INFO has only RedisBloom's fields: go-redis and Redisson fail on any more.
 const PLAIN_FIELDS: usize = 5;
@@ -53,8 +63,11 @@ pub fn info<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         None => Reply::Map(FIELDS[..PLAIN_FIELDS].iter().map(read).collect()),
         Some(word) if is(word, "ALL") => Reply::Map(FIELDS.iter().map(read).collect()),
         Some(word) => {
-            let (name, value) =
-                FIELDS.iter().find(|field| is(word, field.0)).map(read).ok_or(Error::UnknownSelector)?;
+            let (name, value) = FIELDS
+                .iter()
+                .find(|field| word.eq_ignore_ascii_case(field.0.to_bytes()))
+                .map(read)
+                .ok_or(Error::UnknownSelector)?;
             Reply::Field(name, value.into())
         }
     })

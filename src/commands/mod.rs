@@ -1,6 +1,8 @@
 //! The commands. Each handler reads like its entry in docs/commands.md.
 
 pub mod add;
+pub mod ageing;
+pub mod apply;
 pub mod bulk;
 pub mod create;
 pub mod dump;
@@ -9,6 +11,7 @@ pub mod info;
 pub mod options;
 pub mod reshape;
 pub mod split;
+mod write;
 
 use crate::error::{Error, Result};
 use crate::host::Arg;

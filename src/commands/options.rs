@@ -1,7 +1,8 @@
-//! The options of BF.RESERVE, BF.PLAN and BF.INSERT, and how they combine with the settings.
+//! The commands' options, and how they combine with the settings.
 
 use std::num::NonZeroU32;
 
+use super::split::Split;
 use crate::error::{Error, Result};
 use crate::filter::params::{DEFAULT_EXPANSION, MIN_ERROR};
 use crate::filter::{Format, Params};
@@ -13,6 +14,8 @@ pub struct Options {
     error: Option<f64>,
     capacity: Option<u64>,
     expansion: Option<u16>,
+    /// NRedisStack sends the expansion without its keyword, even together with NONSCALING.
+    bare_expansion: Option<u16>,
     non_scaling: bool,
     seed: Option<u64>,
     window: Option<NonZeroU32>,
@@ -25,9 +28,9 @@ impl Options {
         let mut words = words.peekable();
         let (error, capacity) = words.next().zip(words.next()).ok_or(Error::Arity)?;
         let (error, capacity) = (Some(parse::error_rate(error)?), Some(parse::capacity(capacity)?));
-        // NRedisStack sends the expansion without its keyword, even together with NONSCALING.
-        let bare = words.next_if(|word| parse::whole(word).is_some()).map(parse::expansion).transpose()?;
-        let mut options = Self { error, capacity, ..Self::default() };
+        let bare_expansion =
+            words.next_if(|word| parse::whole(word).is_some()).map(parse::expansion).transpose()?;
+        let mut options = Self { error, capacity, bare_expansion, ..Self::default() };
         while let Some(word) = words.next() {
             if is(word, "EXPANSION") {
                 options.expansion = Some(parse::expansion(words.next().ok_or(Error::NoExpansion)?)?);
@@ -38,7 +41,7 @@ impl Options {
         if options.non_scaling && options.expansion.is_some_and(|expansion| expansion > 0) {
             return Err(Error::NonScalingExpansion);
         }
-        Ok(Self { expansion: options.expansion.or(bare), ..options })
+        Ok(options)
     }
 
     /// Reads BF.INSERT's options, up to and including `ITEMS`.
@@ -92,7 +95,7 @@ impl Options {
         // A window has to grow, so a default of "no expansion" does not apply to it.
         let fallback =
             if self.window.is_some() && !defaults.scaling { DEFAULT_EXPANSION } else { defaults.expansion };
-        let expansion = self.expansion.unwrap_or(fallback);
+        let expansion = self.expansion.or(self.bare_expansion).unwrap_or(fallback);
         Params {
             format: defaults.format,
             error: self.error.unwrap_or(defaults.error),
@@ -107,10 +110,13 @@ impl Options {
     /// Like [`Self::params`], for a creation that RedisBloom wrote to a replica or an AOF: our own
     /// arrive as headers. It must not fail, and must take every item that RedisBloom's filter took.
     pub fn replayed_params(&self, defaults: Params) -> Params {
-        let params = self.params(defaults);
+        // RedisBloom ignored these three.
+        let params = Self { bare_expansion: None, seed: None, window: None, ..*self }.params(defaults);
         if params.format == Format::Native {
             // Every replica, and every replay of the file, has to arrive at the same bits.
-            return Params { error: params.error.max(MIN_ERROR), seed: params.seed.or(Some(0)), ..params };
+            // A default of 1 that was not RedisBloom's could run out of layers.
+            let expansion = self.expansion.unwrap_or(params.expansion.max(DEFAULT_EXPANSION));
+            return Params { error: params.error.max(MIN_ERROR), seed: Some(0), expansion, ..params };
         }
         // This filter will fill when RedisBloom's did only if our defaults had no part in it.
         let explicit =
@@ -120,5 +126,35 @@ impl Options {
         } else {
             Params { scaling: true, expansion: DEFAULT_EXPANSION, ..params }
         }
+    }
+}
+
+/// `[NOCREATE] [COUNT] (LINES | WIDTH n)`, in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BulkOptions {
+    pub no_create: bool,
+    pub count: bool,
+    pub split: Split,
+}
+
+impl BulkOptions {
+    pub fn parse<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let (mut no_create, mut count, mut split) = (false, false, None);
+        while let Some(word) = words.next() {
+            if is(word, "NOCREATE") {
+                no_create = true;
+            } else if is(word, "COUNT") {
+                count = true;
+            } else if !is(word, "LINES") && !is(word, "WIDTH") {
+                return Err(Error::UnknownArgument);
+            } else if split.is_some() {
+                return Err(Error::NoSplit);
+            } else if is(word, "LINES") {
+                split = Some(Split::Lines);
+            } else {
+                split = Some(Split::Width(words.next().and_then(parse::number).ok_or(Error::BadWidth)?));
+            }
+        }
+        Ok(Self { no_create, count, split: split.ok_or(Error::NoSplit)? })
     }
 }

@@ -3,10 +3,9 @@
 use std::num::NonZeroUsize;
 
 use bitvec::prelude::*;
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr_iter, memchr2};
 
 use crate::error::{Error, Result};
-use crate::parse::{self, is};
 
 const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -14,37 +13,6 @@ const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 pub enum Split {
     Lines,
     Width(NonZeroUsize),
-}
-
-/// `[NOCREATE] [COUNT] (LINES | WIDTH n)`, in any order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BulkOptions {
-    pub no_create: bool,
-    pub count: bool,
-    pub split: Split,
-}
-
-impl BulkOptions {
-    pub fn parse<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let (mut no_create, mut count, mut split) = (false, false, None);
-        while let Some(word) = words.next() {
-            let earlier = if is(word, "LINES") {
-                split.replace(Split::Lines)
-            } else if is(word, "WIDTH") {
-                split.replace(Split::Width(words.next().and_then(parse::number).ok_or(Error::BadWidth)?))
-            } else {
-                let flag = [("NOCREATE", &mut no_create), ("COUNT", &mut count)]
-                    .into_iter()
-                    .find(|flag| is(word, flag.0));
-                *flag.ok_or(Error::UnknownArgument)?.1 = true;
-                None
-            };
-            if earlier.is_some() {
-                return Err(Error::NoSplit);
-            }
-        }
-        Ok(Self { no_create, count, split: split.ok_or(Error::NoSplit)? })
-    }
 }
 
 /// Checked data. Each line or record is a place in the reply; an empty line is a place but no item.
@@ -65,7 +33,8 @@ impl<'a> Bulk<'a> {
             Split::Lines => {
                 let text = without_mark(data);
                 let ends = memchr_iter(b'\n', text).count();
-                if ends == 0 && memchr(b'\r', text).is_some_and(|at| at + 1 < text.len()) {
+                let first_end = memchr2(b'\r', b'\n', text).map_or(&[][..], |at| &text[at..]);
+                if matches!(first_end, [b'\r', next, ..] if *next != b'\n') {
                     return Err(Error::BareCarriageReturns);
                 }
                 ends + usize::from(text.last().is_some_and(|&last| last != b'\n'))
@@ -74,11 +43,14 @@ impl<'a> Bulk<'a> {
         Ok(Self { data, split, places })
     }
 
+    pub fn data(&self) -> &'a [u8] {
+        self.data
+    }
+
     pub fn places(&self) -> usize {
         self.places
     }
 
-    /// One iterator for both splits, whose choice the CPU predicts for nothing.
     #[inline(always)]
     pub fn items(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.records().filter(|record| !record.is_empty())

@@ -1,8 +1,7 @@
 //! The memory of one layer.
 
+use super::memory::{self, LINE_BYTES, PAGE_BYTES};
 use crate::error::{Error, Result};
-
-pub const LINE_BYTES: usize = 64;
 
 /// Smaller blocks are not worth padding: they stay in the CPU's cache however they lie.
 const ALIGN_FROM: usize = 16 << 10;
@@ -97,7 +96,7 @@ pub fn fill(target: &mut [u8], source: &[u8]) {
     for (target, source) in target.chunks_mut(STRETCH).zip(source.chunks(STRETCH)) {
         if source.chunks(PAGE_BYTES).any(|page| page != &[0; PAGE_BYTES][..page.len()]) {
             if target.len() == STRETCH {
-                super::kernel::prefault(target);
+                memory::prefault(target);
             }
             target.copy_from_slice(source);
         }
@@ -109,5 +108,3 @@ pub fn fill(target: &mut [u8], source: &[u8]) {
 pub fn covers(target: &[u8], source: &[u8]) -> bool {
     target.iter().zip(source).fold(0, |missing, (ours, theirs)| missing | (theirs & !ours)) == 0
 }
-
-pub const PAGE_BYTES: usize = 4096;

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::env::{Cost, Env};
 use super::native::{Native, header};
-use super::params::{self, Format, MAX_BYTES, Params};
+use super::params::{Format, MAX_BYTES, Params};
 use super::redisbloom::{RedisBloom, stored};
 use super::window::Window;
 use super::{Body, Filter};
@@ -17,19 +17,14 @@ pub struct Blueprint(Filter);
 impl Blueprint {
     /// A new, empty filter.
     pub fn new(params: Params, env: &dyn Env) -> Result<Self> {
-        Self::at(params, || env.now())
-    }
-
-    pub(super) fn at(params: Params, now: impl FnOnce() -> u64) -> Result<Self> {
         params.check()?;
         let body = match params.format {
             Format::RedisBloom => Body::RedisBloom(RedisBloom::plan_chain(&params)?),
             Format::Native => {
-                params::check_error_floor(params.error)?;
                 let params = Params { seed: params.seed.or_else(|| Some(random_seed())), ..params };
                 match params.window {
                     None => Body::Native(Native::plain(&params).plan_chain(params.capacity)),
-                    Some(_) => Body::Window(Box::new(Window::plan(params, now()))),
+                    Some(_) => Body::Window(Box::new(Window::plan(params, env.now()))),
                 }
             }
         };

@@ -2,14 +2,15 @@
 
 use arrayvec::ArrayVec;
 
-use super::bits::{LINE_BYTES, Mover, PAGE_BYTES};
+use super::bits::Mover;
 use super::env::{Cost, Env};
-use super::kernel::{self, Kernel};
+use super::kernel::Kernel;
 use super::kind::Added;
 use super::layer::{Hash, Layer, LayerFacts, Shape, View};
+use super::memory::{self, LINE_BYTES, PAGE_BYTES};
 use super::params::MAX_LAYERS;
 use super::pending::{BATCH, Pending};
-use super::sift;
+use super::{boxed, sift};
 use crate::error::{Error, Result};
 
 pub type Hashes = ArrayVec<Hash, BATCH>;
@@ -68,7 +69,7 @@ impl<S: Scheme> Chain<S> {
             if item.len() > 4 * LINE_BYTES
                 && let Some(next) = items.get(index + 1)
             {
-                (0..next.len().min(PAGE_BYTES)).step_by(LINE_BYTES).for_each(|at| kernel::prefetch(next, at));
+                (0..next.len().min(PAGE_BYTES)).step_by(LINE_BYTES).for_each(|at| memory::prefetch(next, at));
             }
             let hash = self.scheme.hash(item);
             newest.prefetch_first(hash, probes);
@@ -167,8 +168,8 @@ impl<S: Scheme> Chain<S> {
         self.scheme.next_layer(self.newest(), self.layers.len())
     }
 
-    /// The number of layers once `items` more have been added, if the chain can grow that far.
-    pub fn layers_after(&self, items: u64) -> usize {
+    /// One probe for each older layer and all of the newest's, once `items` more have been added.
+    pub fn probes_after(&self, items: u64) -> usize {
         let mut room = self.newest().store.capacity - self.newest().store.items;
         let (mut depth, mut planned) = (self.layers.len(), None);
         while room < items && depth < MAX_LAYERS {
@@ -178,7 +179,7 @@ impl<S: Scheme> Chain<S> {
             room += next.store.capacity;
             (depth, planned) = (depth + 1, Some(next));
         }
-        depth
+        depth - 1 + planned.as_ref().unwrap_or(self.newest()).shape.probes() as usize
     }
 
     #[cold]
@@ -189,13 +190,13 @@ impl<S: Scheme> Chain<S> {
         let mut layer = self.plan_growth()?;
         layer.cost().admit(self.cost().bytes + beside, env)?;
         layer.store.bits.allocate()?;
-        extend(&mut self.layers, [layer]);
+        boxed::extend(&mut self.layers, [layer]);
         Ok(())
     }
 
     /// Goes back to an empty first layer.
     pub fn clear(&mut self) {
-        edit(&mut self.layers, |layers| layers.truncate(1));
+        boxed::edit(&mut self.layers, |layers| layers.truncate(1));
         let first = &mut self.layers[0].store;
         first.items = 0;
         first.bits.bytes_mut().fill(0);
@@ -248,20 +249,4 @@ fn fill<S: Shape>(
     );
     store.items = store.capacity - room;
     unplaced
-}
-
-/// Changes the length of a boxed slice. Filters keep no spare capacity: there are millions of them.
-pub fn edit<T, R>(slice: &mut Box<[T]>, change: impl FnOnce(&mut Vec<T>) -> R) -> R {
-    let mut list = std::mem::take(slice).into_vec();
-    let result = change(&mut list);
-    *slice = list.into_boxed_slice();
-    result
-}
-
-pub fn extend<T>(slice: &mut Box<[T]>, more: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) {
-    edit(slice, |list| {
-        let more = more.into_iter();
-        list.reserve_exact(more.len());
-        list.extend(more);
-    });
 }

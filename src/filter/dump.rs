@@ -1,28 +1,19 @@
 //! A filter as a header and a run of chunks: BF.SCANDUMP, BF.LOADCHUNK, the AOF and native RDB.
 //!
-//! The layers' bytes lie end to end. A chunk is a stretch of one layer, and its cursor says where
-//! it ends:
+//! docs/design.md has the layout. Two things in it guard a dump that is taken under writes:
 //!
-//! ```text
-//! cursor = (era mod 512) << 44 | (1 + offset of the end)
-//! ```
+//! - The era, which is in each cursor and checksum, counts the events that move or remove bits, so
+//!   a dump that spans one fails. Between those events bits are only ever set.
+//! - A native chunk carries its layer's item count as of the moment when it was read. Without it a
+//!   copy would hold more than it knows, and later pass its error rate.
 //!
-//! The era counts the events that move or remove bits, so a dump that spans one fails. It is
-//! always 0 in RedisBloom's format, whose chunks are bare bytes. A native chunk has a trailer:
-//!
-//! ```text
-//! | bytes | the layer's items, u64 | checksum, u64 |
-//! ```
-//!
-//! The count is that of the moment when the chunk was read. Without it, a filter dumped under
-//! writes would hold more than it knows and later pass its error rate. The checksum is seeded by
-//! the filter's seed, the era and the offset, so a chunk fits only its own place.
+//! RedisBloom's format has neither: its era is always 0, and its chunks are bare bytes.
 
 use std::borrow::Cow;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Filter, bits};
+use super::{Body, Filter, RedisBloom, bits};
 use crate::error::{Error, Result};
 
 pub const HEADER_CURSOR: u64 = 1;
@@ -102,11 +93,14 @@ impl Filter {
             return Err(Error::ChunkSkipped { cursor: self.loaded_cursor() });
         }
         if end <= loaded {
-            // An empty filter needs no chunks: any bits in them came after its header.
-            let known = self.is_empty() || self.covers(start, bytes);
+            // An empty filter needs no chunks. If their checksum holds, their bits came after its header.
+            let known = self.is_empty() && items.is_some() || self.covers(start, bytes);
             return if known || self.missing > 0 { Ok(false) } else { Err(Error::NotLoading) };
         }
         let (mut index, mut at) = self.find(loaded).ok_or(Error::ChunkOutside)?;
+        if items.zip(self.kind().store(index)).is_some_and(|(items, store)| items < store.items) {
+            return Err(Error::Damaged("the chunk belongs to another dump"));
+        }
         let mut rest = &bytes[(loaded - start) as usize..];
         while let Some(store) = self.kind_mut().store_mut(index).filter(|_| !rest.is_empty()) {
             let (part, later) = rest.split_at(rest.len().min(store.bits.len() - at));
@@ -115,6 +109,9 @@ impl Filter {
             (rest, index, at) = (later, index + 1, 0);
         }
         self.missing = extent - end;
+        if let (0, Body::RedisBloom(chain)) = (self.missing, &mut self.body) {
+            RedisBloom::recount(chain);
+        }
         Ok(true)
     }
 

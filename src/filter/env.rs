@@ -1,4 +1,4 @@
-//! What a filter may ask of its surroundings: the time, and room to grow.
+//! What a filter may ask of its surroundings: the time, room to grow, and RDB streams.
 
 use super::params::MAX_BYTES;
 use crate::error::{Error, Result};
@@ -48,4 +48,16 @@ impl std::iter::Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
         costs.fold(Self::default(), |sum, cost| sum + cost)
     }
+}
+
+pub trait RdbWriter {
+    fn unsigned(&mut self, value: u64);
+    fn double(&mut self, value: f64);
+    fn bytes(&mut self, value: &[u8]);
+}
+
+pub trait RdbReader {
+    fn unsigned(&mut self) -> Result<u64>;
+    fn double(&mut self) -> Result<f64>;
+    fn bytes(&mut self) -> Result<Box<[u8]>>;
 }

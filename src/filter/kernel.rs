@@ -1,4 +1,4 @@
-//! The CPU-specific code: testing and setting the bits of one cache line, and fetching ahead.
+//! The CPU-specific code: testing and setting the bits of one cache line.
 //!
 //! A line is eight little-endian 64-bit words. A [`Stamp`] names at most one bit in each:
 //!
@@ -10,7 +10,7 @@
 //! Every kernel reads and writes exactly the bits that the portable one does.
 #![allow(unsafe_code)]
 
-use super::bits::{LINE_BYTES, PAGE_BYTES};
+use super::memory::LINE_BYTES;
 
 pub type Line = [u8; LINE_BYTES];
 
@@ -107,33 +107,6 @@ impl Kernel {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 => unsafe { avx512::set(line, stamp) },
         }
-    }
-}
-
-/// Starts to fetch the cache line at `offset`.
-#[inline(always)]
-pub fn prefetch(bytes: &[u8], offset: usize) {
-    let address = bytes.as_ptr().wrapping_add(offset);
-    // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has SSE.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    // SAFETY: a prefetch is a hint that never faults, and every ARM64 CPU has PRFM.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    let _ = address;
-}
-
-/// Has the operating system map fresh memory in one call, which is quicker than a fault a page.
-pub fn prefault(bytes: &mut [u8]) {
-    let skip = bytes.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
-    #[cfg(target_os = "linux")]
-    if let Some(pages) = bytes.get_mut(skip..) {
-        // SAFETY: the range is ours, and its contents do not change. An older kernel just refuses.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::bits::Bits;
 use super::env::Cost;
-use super::kernel::{self, Kernel};
+use super::kernel::Kernel;
+use super::memory;
 
 /// An item's 128 bits of hash. It is computed once and serves every layer.
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +85,7 @@ pub struct View<'a, S> {
 impl<S: Shape> View<'_, S> {
     #[inline(always)]
     pub fn prefetch(self, hash: Hash, probe: u32) {
-        kernel::prefetch(self.bytes, self.shape.locate(self.bytes.len(), hash, probe));
+        memory::prefetch(self.bytes, self.shape.locate(self.bytes.len(), hash, probe));
     }
 
     /// Fetches the first `probes` probes, or all if there are fewer.

@@ -1,20 +1,23 @@
 //! The filters themselves. Nothing here knows about the server.
 //!
 //! A [`Filter`] is one of three kinds, each built on a [`chain::Chain`] of layers: a native chain,
-//! a [`window::Window`] of native chains, or a chain in RedisBloom's format. A new kind implements
-//! [`kind::Kind`], joins [`Body`], and is planned and decoded in [`Blueprint`].
+//! a [`window::Window`] of native chains, or a chain in RedisBloom's format. docs/design.md
+//! says how to add another.
 
 mod bits;
 mod blueprint;
+mod boxed;
 mod chain;
 mod dump;
 mod env;
 mod kernel;
 mod kind;
 mod layer;
+mod memory;
 mod native;
 pub mod params;
 mod pending;
+mod plain;
 mod rdb;
 mod redisbloom;
 mod sift;
@@ -28,7 +31,7 @@ pub use self::bits::Mover;
 pub use self::blueprint::Blueprint;
 use self::chain::Chain;
 pub use self::dump::{Chunk, HEADER_CURSOR};
-pub use self::env::{Cost, Env};
+pub use self::env::{Cost, Env, RdbReader, RdbWriter};
 pub use self::kernel::Kernel;
 use self::kind::Kind;
 pub use self::kind::{Added, Counts};
@@ -38,7 +41,7 @@ use self::native::Native;
 use self::native::merge::Union;
 pub use self::params::{Format, Params};
 use self::pending::BATCH;
-pub use self::rdb::{RdbReader, RdbType, RdbWriter};
+pub use self::rdb::RdbType;
 use self::redisbloom::RedisBloom;
 use self::window::Window;
 use crate::error::{Error, Result};
@@ -162,40 +165,38 @@ impl Filter {
     /// Becomes the union of itself and `sources`, and says whether that changed it.
     pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
         let ours = self.params();
-        sources.iter().try_for_each(|source| source.check_mergeable())?;
-        let changed = match &mut self.body {
-            Body::RedisBloom(_) => return Err(Error::NeedsNative("BF.MERGE")),
-            _ if let Some(name) = sources.iter().find_map(|source| ours.difference(&source.params())) => {
-                return Err(Error::MergeMismatch(name));
-            }
+        sources.iter().chain([&&*self]).try_for_each(|filter| filter.check_mergeable())?;
+        if let Some(name) = sources.iter().find_map(|source| ours.difference(&source.params())) {
+            return Err(Error::MergeMismatch(name));
+        }
+        let other_kind = || Error::MergeMismatch("kind");
+        let (changed, advanced) = match &mut self.body {
+            Body::RedisBloom(_) => return Err(other_kind()),
             Body::Window(window) => {
-                window.merge(&sources.iter().filter_map(|source| source.window()).collect::<Vec<_>>(), env)?
+                let windows: Option<Vec<_>> = sources.iter().map(|source| source.window()).collect();
+                let windows = windows.ok_or_else(other_kind)?;
+                let time = window.merge_time(&windows, env)?;
+                (window.merge(&windows, time, env)?, self.advance(time))
             }
             Body::Native(target) => {
-                let chains = sources.iter().filter_map(|source| match &source.body {
-                    Body::Native(chain) => Some(chain),
-                    _ => None,
+                let chains = sources.iter().map(|source| match &source.body {
+                    Body::Native(chain) => Ok(chain),
+                    _ => Err(other_kind()),
                 });
-                let mut union = Union::plan(target, chains.collect())?;
+                let mut union = Union::plan(target, chains.collect::<Result<_>>()?)?;
                 union.cost().admit(target.cost().bytes, env)?;
                 union.allocate()?;
-                union.apply(target)
+                (union.apply(target), false)
             }
         };
         if changed {
             self.start_era();
         }
-        Ok(changed)
+        Ok(changed || advanced)
     }
 
-    /// An empty filter that this one can be merged into. It does not depend on the clock.
-    pub fn blank(&self, env: &dyn Env) -> Result<Self> {
-        self.check_mergeable()?;
-        Blueprint::at(self.params(), || self.window().map_or(0, Window::time))?.build(env)
-    }
-
-    fn check_mergeable(&self) -> Result<()> {
-        if self.params().format == Format::Native { Ok(()) } else { Err(Error::NeedsNative("BF.MERGE")) }
+    pub fn check_mergeable(&self) -> Result<()> {
+        if self.format() == Format::Native { Ok(()) } else { Err(Error::NeedsNative("BF.MERGE")) }
     }
 
     pub fn duplicate(&self, env: &dyn Env) -> Result<Self> {
@@ -207,6 +208,11 @@ impl Filter {
         }
         copy.missing = self.missing;
         Ok(copy)
+    }
+
+    /// The time that a window was last moved on to.
+    pub fn time(&self) -> Option<u64> {
+        self.window().map(Window::time)
     }
 
     /// The present time, if the filter is a window that has to be moved on to it.
@@ -226,15 +232,23 @@ impl Filter {
         behind
     }
 
-    /// When the memory that a burst took in the current slice can be given back.
+    /// When a window can next give back the memory of a burst.
     #[inline]
     pub fn burst_end(&self) -> Option<u64> {
         self.window()?.burst_end()
     }
 
     fn start_era(&mut self) {
-        if self.params().format == Format::Native {
+        if self.format() == Format::Native {
             self.era = self.era.wrapping_add(1);
+        }
+    }
+
+    #[inline]
+    pub fn format(&self) -> Format {
+        match self.body {
+            Body::Native(_) | Body::Window(_) => Format::Native,
+            Body::RedisBloom(_) => Format::RedisBloom,
         }
     }
 
@@ -255,9 +269,9 @@ impl Filter {
         self.facts(env).iter().fold(0.0, |rate, layer| rate + layer.current_rate * (1.0 - rate))
     }
 
-    /// At most how many layers a lookup goes through once `items` more have been added.
-    pub fn layers_after(&self, items: u64) -> usize {
-        self.kind().layers_after(items)
+    /// About how many cache lines an item touches once `items` more have been added.
+    pub fn probes_after(&self, items: u64) -> usize {
+        self.kind().probes_after(items)
     }
 
     fn is_empty(&self) -> bool {

@@ -25,6 +25,8 @@ pub enum Format {
 }
 
 impl Format {
+    pub const ALL: [Self; 2] = [Self::Native, Self::RedisBloom];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Native => "native",
@@ -62,6 +64,9 @@ impl Params {
 
     pub(super) fn check(&self) -> Result<()> {
         check_error(self.error)?;
+        if self.format == Format::Native {
+            check_error_floor(self.error)?;
+        }
         check_capacity(self.capacity.into())?;
         check_expansion(self.expansion.into())?;
         match (self.format, self.scaling, self.window) {
@@ -88,7 +93,7 @@ impl Params {
     }
 }
 
-/// Accepts any probability. [`check_error_floor`] is the tighter limit on new filters.
+/// Any probability. Only a RedisBloom primary may go under [`check_error_floor`].
 pub fn check_error(error: f64) -> Result<f64> {
     if error > 0.0 && error < 1.0 { Ok(error) } else { Err(Error::ErrorRateRange) }
 }

@@ -9,22 +9,10 @@
 //! It also holds a half-loaded filter in RedisBloom's format, a state that RedisBloom's own type
 //! cannot express.
 
-use super::env::Env;
+use super::env::{Env, RdbReader, RdbWriter};
 use super::redisbloom::stored;
 use super::{Blueprint, Body, Filter};
 use crate::error::{Error, Result};
-
-pub trait RdbWriter {
-    fn unsigned(&mut self, value: u64);
-    fn double(&mut self, value: f64);
-    fn bytes(&mut self, value: &[u8]);
-}
-
-pub trait RdbReader {
-    fn unsigned(&mut self) -> Result<u64>;
-    fn double(&mut self) -> Result<f64>;
-    fn bytes(&mut self) -> Result<Box<[u8]>>;
-}
 
 /// The data type that a key is saved under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -85,18 +85,18 @@ pub unsafe fn dispatch(
     OK
 }
 
-/// Runs `handler` after `delay` milliseconds with `key` as its argument, if the server then may
-/// write. Its reply goes nowhere.
+/// Runs `handler` after `delay` milliseconds with `key` as its argument, if the server is then a
+/// primary. It waits while writes are paused. Its reply goes nowhere.
 pub(super) fn schedule(server: Server, delay: u64, handler: Handler, key: &Arg) {
     unsafe extern "C" fn fire(ctx: *mut raw::RedisModuleCtx, data: *mut c_void) {
         // SAFETY: `data` is the box made below, and a timer fires once, with a live context.
         unsafe {
             let (handler, key) = *Box::from_raw(data.cast::<(Handler, Arg)>());
             let server = Server { ctx };
-            if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER)
-                && !server.has(raw::REDISMODULE_CTX_FLAGS_LOADING)
-                && api!(RedisModule_AvoidReplicaTraffic)() == 0
+            if server.has(raw::REDISMODULE_CTX_FLAGS_LOADING) || api!(RedisModule_AvoidReplicaTraffic)() != 0
             {
+                schedule(server, 1000, handler, &key);
+            } else if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER) {
                 let mut call = Call { server, args: std::slice::from_ref(&key) };
                 let _ = catch_unwind(AssertUnwindSafe(|| drop(handler(&mut call))));
             }

@@ -1,4 +1,4 @@
-//! Reading and writing keys, and telling replicas and watchers of a change.
+//! Reading and writing keys, and telling watchers of a change.
 
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
@@ -10,7 +10,7 @@ use super::call::{self, Arg, Call, Handler};
 use super::datatype::{self, Value};
 use super::{Server, module};
 use crate::error::{Error, Result};
-use crate::filter::{Filter, HEADER_CURSOR};
+use crate::filter::Filter;
 
 /// An open key. Its handle is null if it was opened for reading and does not exist.
 struct Key(*mut raw::RedisModuleKey);
@@ -87,7 +87,7 @@ impl Call<'_> {
 pub struct Slot<'c> {
     key: Key,
     value: Option<NonNull<Value>>,
-    name: &'c Arg,
+    pub(super) name: &'c Arg,
     server: Server,
     changed: bool,
     call: PhantomData<&'c mut ()>,
@@ -130,10 +130,12 @@ impl Slot<'_> {
     pub fn filter_and_others(&mut self, names: &[Arg]) -> Result<(Option<&mut Filter>, Vec<&Filter>)> {
         let mut others = Vec::with_capacity(names.len());
         for name in names {
-            let value = Key::open(self.server, name, raw::REDISMODULE_READ).value()?;
-            if value.ok_or(Error::MergeSourceMissing).map(Some)? != self.value {
+            let value = Key::open(self.server, name, raw::REDISMODULE_READ)
+                .value()?
+                .ok_or(Error::MergeSourceMissing)?;
+            if Some(value) != self.value {
                 // SAFETY: it is not the slot's value, the only one that can be written.
-                others.extend(value.map(|value| unsafe { whole(value) }).transpose()?);
+                others.push(unsafe { whole(value) }?);
             }
         }
         Ok((self.filter()?, others))
@@ -178,71 +180,6 @@ impl Slot<'_> {
         unsafe {
             api!(RedisModule_NotifyKeyspaceEvent)(self.server.ctx, classes, event.as_ptr(), self.name.0)
         };
-    }
-
-    /// Sends the running command to replicas and the AOF as it is.
-    #[inline]
-    pub fn replicate_verbatim(&self) {
-        // SAFETY: the context is that of a running command.
-        unsafe { api!(RedisModule_ReplicateVerbatim)(self.server.ctx) };
-    }
-
-    /// Sends a new filter as its header, which spells out the seed and every default.
-    pub fn replicate_header(&self, header: &[u8]) {
-        // SAFETY: the values match the format: a string, an i64, and a buffer with its length.
-        self.replicated(unsafe {
-            let (command, format, cursor) = (c"BF.LOADCHUNK".as_ptr(), c"slb".as_ptr(), HEADER_CURSOR as i64);
-            api!(RedisModule_Replicate)(
-                self.server.ctx,
-                command,
-                format,
-                self.name.0,
-                cursor,
-                header.as_ptr(),
-                header.len(),
-            )
-        });
-    }
-
-    /// Sends `command key args...`.
-    pub fn replicate(&self, command: &CStr, args: &[Arg]) {
-        // SAFETY: the values match the format: a string, and an array of strings with its length.
-        self.replicated(unsafe {
-            api!(RedisModule_Replicate)(
-                self.server.ctx,
-                command.as_ptr(),
-                c"sv".as_ptr(),
-                self.name.0,
-                args.as_ptr(),
-                args.len(),
-            )
-        });
-    }
-
-    /// Sends `command key args... last`.
-    pub fn replicate_with(&self, command: &CStr, args: &[Arg], last: &[u8]) {
-        // SAFETY: the values match the format: as in `replicate`, then a buffer with its length.
-        self.replicated(unsafe {
-            let (ctx, key, format) = (self.server.ctx, self.name.0, c"svb".as_ptr());
-            api!(RedisModule_Replicate)(
-                ctx,
-                command.as_ptr(),
-                format,
-                key,
-                args.as_ptr(),
-                args.len(),
-                last.as_ptr(),
-                last.len(),
-            )
-        });
-    }
-
-    fn replicated(&self, status: c_int) {
-        if status != super::OK {
-            super::server::warn(
-                "a write did not reach replicas or the AOF; BF.* commands must not be renamed",
-            );
-        }
     }
 
     /// Runs `handler` on this key after `delay` milliseconds, if this server is then a primary.

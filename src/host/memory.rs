@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use redis_module::raw;
@@ -12,13 +13,26 @@ use super::Server;
 use crate::error::{Error, Result};
 use crate::filter::{Cost, Env};
 
-/// A filter below this size is like any small value: the server's own `deny-oom` check covers it.
+/// Filters below this size are checked only each time that they add up to [`CHECK_EVERY`]. The
+/// server's own `deny-oom` check covers them, except within a script or a transaction.
 const GUARDED_FROM: u64 = 64 << 10;
+const CHECK_EVERY: u64 = 1 << 20;
 
 pub fn admit(server: Server, extra: Cost, held: u64) -> Result<()> {
-    if extra.bytes == 0 || extra.bytes + held < GUARDED_FROM || server.is_replay() {
+    static UNCHECKED: AtomicU64 = AtomicU64::new(0);
+    let unchecked = UNCHECKED.load(Relaxed) + extra.bytes;
+    if extra.bytes == 0 || extra.bytes + held < GUARDED_FROM && unchecked < CHECK_EVERY {
+        UNCHECKED.store(unchecked, Relaxed);
         return Ok(());
     }
+    if !server.is_replay() {
+        check(server, extra, held)?;
+    }
+    UNCHECKED.store(0, Relaxed);
+    Ok(())
+}
+
+fn check(server: Server, extra: Cost, held: u64) -> Result<()> {
     if server.has(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) {
         admit_under_maxmemory(extra, held)?;
     }
@@ -26,14 +40,16 @@ pub fn admit(server: Server, extra: Cost, held: u64) -> Result<()> {
 }
 
 fn admit_under_maxmemory(extra: Cost, held: u64) -> Result<()> {
-    let info = MemoryInfo::read();
+    let info = Info::read(c"memory");
     let most = info.number(c"maxmemory");
     let used = info.number(c"used_memory").saturating_sub(info.number(c"mem_not_counted_for_evict"));
     // A cache is always full, so a filter may evict, but only until it has this much in all.
-    // A volatile policy may find nothing to evict, and would then refuse every other write.
+    // A volatile policy may find little to evict, or nothing, and would then refuse other writes.
     let share = match info.text(c"maxmemory_policy") {
         policy if policy.starts_with(b"allkeys") => most / 4,
-        policy if policy.starts_with(b"volatile") => most / 16,
+        policy if policy.starts_with(b"volatile") && Info::read(c"stats").number(c"evicted_keys") > 0 => {
+            most / 16
+        }
         _ => 0,
     };
     // Client buffers evict keys and are then freed. A filter that took each such gap would creep on.
@@ -76,7 +92,7 @@ fn machine_room() -> u64 {
     let container = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
 
     // Layers take their pages as they fill, so what is promised can be far more than is resident.
-    let info = MemoryInfo::read();
+    let info = Info::read(c"memory");
     let (promised, resident) = (info.number(c"used_memory"), info.number(c"used_memory_rss"));
     let ceiling = system.available_memory() + resident;
     container
@@ -84,13 +100,13 @@ fn machine_room() -> u64 {
         .saturating_sub(promised.max(resident))
 }
 
-/// The fields of `INFO memory`.
-struct MemoryInfo(*mut raw::RedisModuleServerInfoData);
+/// A section of INFO.
+struct Info(*mut raw::RedisModuleServerInfoData);
 
-impl MemoryInfo {
-    fn read() -> Self {
+impl Info {
+    fn read(section: &CStr) -> Self {
         // SAFETY: a null context is allowed, and `drop` frees the result.
-        Self(unsafe { api!(RedisModule_GetServerInfo)(null_mut(), c"memory".as_ptr()) })
+        Self(unsafe { api!(RedisModule_GetServerInfo)(null_mut(), section.as_ptr()) })
     }
 
     fn number(&self, field: &CStr) -> u64 {
@@ -107,7 +123,7 @@ impl MemoryInfo {
     }
 }
 
-impl Drop for MemoryInfo {
+impl Drop for Info {
     fn drop(&mut self) {
         // SAFETY: the data came from `GetServerInfo` and is freed once.
         unsafe { api!(RedisModule_FreeServerInfo)(null_mut(), self.0) };

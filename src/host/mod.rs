@@ -21,6 +21,7 @@ mod memory;
 mod module;
 mod rdb;
 mod register;
+mod replicate;
 mod reply;
 mod server;
 mod stats;
@@ -29,6 +30,7 @@ pub use call::{Arg, Call, dispatch};
 pub use key::Slot;
 pub use module::load;
 pub use register::{Access, Command, Keys, Part, PartKind};
+pub use replicate::Piece;
 pub use reply::Reply;
 pub use server::Server;
 

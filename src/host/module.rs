@@ -57,7 +57,9 @@ unsafe fn set_up(ctx: *mut raw::RedisModuleCtx, args: &[Arg], commands: &[Comman
         config::register(ctx)?;
         register::register(ctx, commands)?;
         api!(RedisModule_RegisterInfoFunc)(ctx, Some(stats::report));
-        datatype::register(ctx)
+        datatype::register(ctx)?;
+        server::watch_imports(ctx);
+        Ok(())
     }
 }
 

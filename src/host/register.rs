@@ -204,8 +204,10 @@ fn syntax(
         },
         display_text: null(),
     };
-    let list = terminated(parts.iter().map(convert).collect());
-    lists.push_mut(list).as_mut_ptr()
+    let mut list = terminated(parts.iter().map(convert).collect());
+    let start = list.as_mut_ptr();
+    lists.push(list);
+    start
 }
 
 /// Only for the server's plain C structures, where all zeros is valid and ends a list.

@@ -1,8 +1,9 @@
 //! The server as a filter's surroundings, and its log.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::fmt::Display;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use redis_module::raw;
 
@@ -38,6 +39,9 @@ impl Env for Server {
     }
 
     fn is_replay(&self) -> bool {
+        if self.ctx.is_null() && IMPORTS.load(Relaxed) > 0 {
+            return true;
+        }
         // With no client to ask, all that a replica does is taken to come from its primary.
         let primary = if self.ctx.is_null() {
             raw::REDISMODULE_CTX_FLAGS_SLAVE
@@ -45,6 +49,40 @@ impl Env for Server {
             raw::REDISMODULE_CTX_FLAGS_REPLICATED
         };
         self.has(primary | raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
+    }
+}
+
+/// Slot imports in progress. Redis 8 sends their keys as RESTORE, and drops one that is refused.
+static IMPORTS: AtomicU32 = AtomicU32::new(0);
+
+/// # Safety
+///
+/// `ctx` is the context that the module is being loaded with.
+pub(super) unsafe fn watch_imports(ctx: *mut raw::RedisModuleCtx) {
+    unsafe extern "C" fn on_event(
+        _: *mut raw::RedisModuleCtx,
+        _: raw::RedisModuleEvent,
+        step: u64,
+        _: *mut c_void,
+    ) {
+        let running = IMPORTS.load(Relaxed);
+        match step {
+            raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_STARTED => {
+                IMPORTS.store(running + 1, Relaxed)
+            }
+            raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
+            | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_COMPLETED => {
+                IMPORTS.store(running.saturating_sub(1), Relaxed)
+            }
+            _ => {}
+        }
+    }
+    let event = raw::RedisModuleEvent { id: raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION, dataver: 1 };
+    // SAFETY: the function tested for came with this event. Valkey gives its number another meaning.
+    unsafe {
+        if { raw::RedisModule_ClusterCanAccessKeysInSlot }.is_some() {
+            api!(RedisModule_SubscribeToServerEvent)(ctx, event, Some(on_event));
+        }
     }
 }
 

@@ -97,3 +97,12 @@ fn any_flipped_bit_of_a_native_dump_is_noticed() {
     assert!(flips(&chunk.data).iter().all(|data| copy.load_chunk(chunk.cursor, data).is_err()));
     assert_eq!(copy.check_whole(), Err(Error::HalfLoaded { cursor: HEADER_CURSOR }));
 }
+
+#[test]
+fn a_redisbloom_dump_under_writes_is_recounted_so_that_it_keeps_its_rate() {
+    let world = World::default();
+    let mut source = world.create(redisbloom(0.01, 100_000));
+    world.add(&mut source, 0..50_000);
+    let copy = transfer(&world, &mut source, |source| _ = world.add(source, 50_000..99_000)).unwrap();
+    assert!(copy.counts(&world).items.abs_diff(99_000) < 1000);
+}

@@ -20,7 +20,7 @@ fn a_union_holds_every_item_keeps_the_rate_and_counts_shared_items_once() {
         let params = Params { scaling, ..native(error, 90_000) };
         let parts =
             [0..40_000, 20_000..70_000, 60_000..90_000].map(|numbers| filled(&world, params, numbers));
-        let mut union = parts[0].blank(&world).unwrap();
+        let mut union = world.create(params);
         assert_eq!(union.merge(&parts.each_ref(), &world), Ok(true));
         assert_eq!(world.present(&union, 0..90_000), 90_000);
         assert!(world.present(&union, strangers(2_000_000)) <= allowed(error, 2_000_000));
@@ -81,5 +81,33 @@ fn merged_windows_forget_each_item_when_its_own_filter_would_have() {
     for (wait, present) in [(50_000, 1300), (25_000, 800), (50_000, 0)] {
         world.now.update(|now| now + wait);
         assert_eq!(world.present(&world.reload(&target), 0..1300), present);
+    }
+}
+
+#[test]
+fn windows_merge_as_of_the_clock_and_never_expire_a_live_item() {
+    let world = World::default();
+    let params = windowed(0.01, 1000, 100);
+    let (mut ours, theirs) = (filled(&world, params, 0..250), filled(&world, params, 250..500));
+    world.now.update(|now| now + 150_000);
+    let ahead = world.create(params);
+    world.now.update(|now| now - 150_000);
+    assert_eq!(ours.merge(&[&ahead], &world), Err(Error::MergeAhead));
+    assert!(matches!(ours.merge(&[&theirs], &world), Err(Error::MergeOverflow { .. })));
+    assert_eq!(world.present(&ours, 0..250), 250);
+    world.now.update(|now| now + 150_000);
+    assert_eq!((ours.merge(&[&theirs], &world), ours.counts(&world).layers), (Ok(true), 0));
+}
+
+#[test]
+fn merging_one_window_again_and_again_counts_renewed_items_once() {
+    let world = World::default();
+    let params = windowed(1e-6, 40_000, 100);
+    let (mut target, mut source) = (world.create(params), world.create(params));
+    for _ in 0..8 {
+        world.add(&mut source, 0..5000);
+        target.merge(&[&source], &world).unwrap();
+        assert_eq!(target.counts(&world).items, 5000);
+        world.now.update(|now| now + 25_000);
     }
 }

@@ -68,7 +68,7 @@ fn bursts_keep_the_rate_and_their_memory_comes_back() {
     }
     assert_eq!(world.present(&filter, 0..1_000_000), 1_000_000);
     assert!(world.present(&filter, strangers(500_000)) <= allowed(0.01, 500_000));
-    assert_eq!(filter.burst_end(), Some(world.now() + 125_000));
+    assert_eq!(filter.burst_end(), Some(world.now() + 25_000));
     world.now.update(|now| now + 125_000);
     world.add(&mut filter, [1]);
     assert_eq!(filter.size(), size);

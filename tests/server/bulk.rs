@@ -59,6 +59,7 @@ fn bad_data_gets_an_error_that_names_the_cause_and_changes_nothing() {
         ("LINES", &b"\xff\xfea\0\n\0"[..], "UTF-16"),
         ("LINES", b"\xfe\xff\0a\0\n", "UTF-16"),
         ("LINES", b"a\rb\r", "CR alone"),
+        ("LINES", b"a\rb\rc\n", "CR alone"),
         ("WIDTH 2", b"abc", "3 bytes long, which WIDTH 2 does not divide"),
         ("WIDTH 0", b"", "WIDTH must be a positive"),
         ("WIDTH", b"a", "WIDTH must be a positive"),
@@ -80,9 +81,9 @@ fn bad_data_gets_an_error_that_names_the_cause_and_changes_nothing() {
 fn the_limit_on_a_call_is_lower_for_a_filter_that_would_get_deep() {
     let (_server, mut client) = start();
     client.run("BF.RESERVE f 0.01 1000 EXPANSION 1");
-    // 316,000 items would fill 316 layers, and a further one would pass 100 million lookups.
-    assert_contains(client.error_with("BF.BULKADD f WIDTH 1", vec![0u8; 316_001]), "at most 316000");
-    assert_eq!(client.with::<u8>("BF.BULKADD f COUNT WIDTH 1", vec![0u8; 316_000]), 1);
+    // 315,000 items would fill 315 layers, the last with 4 probes: 318 cache lines an item.
+    assert_contains(client.error_with("BF.BULKADD f WIDTH 1", vec![0u8; 315_000]), "at most 314465");
+    assert_eq!(client.with::<u8>("BF.BULKADD f COUNT WIDTH 1", vec![0u8; 314_465]), 1);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn commands_have_docs_key_specs_and_acl_categories() {
         return;
     }
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
-    assert_eq!(names.len(), 17);
+    assert_eq!(names.len(), 18);
     let manual = include_str!("../../docs/commands.md");
     for name in names {
         let (_, docs): (String, HashMap<String, Value>) = client.with("COMMAND DOCS", &name);
@@ -63,7 +63,7 @@ fn commands_have_docs_key_specs_and_acl_categories() {
         assert!(client.get::<Vec<String>>("ACL CAT fast").contains(&"bf.exists".into()));
     }
     if at_least(7, 4) || is_valkey() {
-        assert_eq!(client.get::<Vec<String>>("ACL CAT bloom").len(), 17);
+        assert_eq!(client.get::<Vec<String>>("ACL CAT bloom").len(), 18);
     }
 }
 

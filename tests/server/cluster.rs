@@ -105,6 +105,13 @@ fn atomic_slot_migration_carries_filters_under_writes() {
     nodes[0]
         .client()
         .run("BF.INSERT {b}window WINDOW 999 ITEMS x; BF.INSERT {b}large CAPACITY 5000000 ITEMS x");
+    if !is_valkey() {
+        // Redis drops a key that the target refuses, so the limit on one filter must not apply.
+        nodes[0].client().run("BF.INSERT {b}huge CAPACITY 50000000 ITEMS x");
+        nodes[1]
+            .client()
+            .run("CONFIG SET maxmemory 200mb maxmemory-policy allkeys-lru; SETRANGE {c}ballast 110000000 x");
+    }
     reshard_under_writes(&nodes, || {
         match is_valkey() {
             true => nodes[0]
@@ -117,6 +124,7 @@ fn atomic_slot_migration_carries_filters_under_writes() {
         });
     });
     assert!(nodes[1].client().get::<bool>("BF.EXISTS {b}window x"));
+    assert!(is_valkey() || nodes[1].client().get::<bool>("BF.EXISTS {b}huge x"));
 }
 
 #[test]

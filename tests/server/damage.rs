@@ -59,6 +59,8 @@ fn impossible_redisbloom_headers_are_refused_with_the_cause() {
         (44, &f64::NAN.to_le_bytes(), "error rate is out of range"),
         (52, &f64::INFINITY.to_le_bytes(), "number of hashes"),
         (60, &4_000_000_000u32.to_le_bytes(), "number of hashes"),
+        (60, &12u32.to_le_bytes(), "number of hashes"),
+        (28, &79_103u64.to_le_bytes(), "bytes and bits disagree"),
         (60, &0u32.to_le_bytes(), "number of hashes"),
         (64, &0u64.to_le_bytes(), "size does not fit"),
         (72, &[200], "size does not fit"),

@@ -33,6 +33,13 @@ fn a_list_saved_on_windows_loads_and_is_checked_against_one_saved_on_unix() {
     assert_eq!(loader(&server, "check words FILE --absent", list).unwrap(), "other\n");
     assert_contains(loader(&server, "add words", b"\xff\xfea\0").unwrap_err(), "UTF-16");
     assert_contains(loader(&server, "check typo", list).unwrap_err(), "no filter at typo");
+    assert_contains(loader(&server, "add words", b"a\rb\n").unwrap_err(), "CR alone");
+
+    server.client().run("BF.RESERVE deep 0.01 100 EXPANSION 1; BF.RESERVE full 0.01 100000 NONSCALING");
+    loader(&server, "add deep", items("", 0..150_000).join("\n").as_bytes()).unwrap();
+    assert_eq!(server.client().present("deep", &items("", 0..150_000)), 150_000);
+    let refusal = loader(&server, "add full", windows.as_bytes()).unwrap_err();
+    assert_eq!(refusal, "loader.py: stopped partway at full: non scaling filter is full\n");
 }
 
 #[test]

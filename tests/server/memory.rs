@@ -99,3 +99,13 @@ fn stored_and_replicated_filters_are_never_refused_by_a_local_limit() {
         assert_eq!(primary.restart().digest(), digest);
     }
 }
+
+#[test]
+fn a_script_of_small_filters_and_a_volatile_policy_with_nothing_to_evict_are_held_to_maxmemory() {
+    let (_server, mut client) = start_with("maxmemory 50mb\nmaxmemory-policy volatile-lru", "");
+    let script = "for n = 1, 5000 do redis.call('BF.RESERVE', n, 0.01, 45000) end";
+    assert_contains(client.error_with("EVAL", (script, 0)), "not enough memory");
+    assert!(client.stat::<u64>("used_memory") < 52 << 20);
+    client.with::<()>("DEL", (1..40).collect::<Vec<_>>());
+    assert_contains(client.error("BF.RESERVE k 0.01 2200000"), "not enough memory");
+}

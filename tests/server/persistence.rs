@@ -91,3 +91,19 @@ fn the_files_of_format_1_load_and_grow_as_they_did() {
     populate(&mut client);
     assert_eq!(digests(&mut client), pinned);
 }
+
+/// Redis 7 and Valkey 9.1 skip a MULTI in the AOF if the default user may not run its commands.
+#[test]
+fn creating_and_adding_is_one_command_in_the_aof() {
+    let (mut server, mut client) = start_with(
+        "appendonly yes\nuser default on nopass ~* +@all -bf.add -bf.madd -bf.insert -bf.bulkadd -bf.loadchunk -bf.advance -bf.apply\nuser app on >secret ~* +@all",
+        "",
+    );
+    client.run(
+        "AUTH app secret; BF.ADD a x; BF.MADD b x y; BF.BULKADD c LINES x; BF.INSERT w WINDOW 1 ITEMS x",
+    );
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    client.run("BF.ADD w y");
+    let digest = client.digest();
+    assert_eq!(server.restart().digest(), digest);
+}

@@ -185,14 +185,21 @@ fn a_replica_of_redisbloom_can_be_promoted_with_no_item_lost() {
         format!("BF.MADD {}", all("typo", 100)),
         format!("BF.INSERT guessed CAP 5 {}", all("guessed", 100).replacen("guessed", "I", 1)),
         format!("BF.MADD {}", all("grown", 5000)),
+        "BF.RESERVE ignored 0.01 10 0 WINDOW 1".into(),
+        format!("BF.MADD {}", all("ignored", 100)),
     ];
     for format in FORMATS {
         let digests = [(); 2].map(|()| {
             let replica = crate::topology::node("", &format!("{format} EXPANSION 0"));
             let mut client = follow_redisbloom(&replica, &commands);
-            for (key, count) in
-                [("full", 1002), ("defaults", 3000), ("typo", 100), ("guessed", 100), ("grown", 5000)]
-            {
+            for (key, count) in [
+                ("full", 1002),
+                ("defaults", 3000),
+                ("typo", 100),
+                ("ignored", 100),
+                ("guessed", 100),
+                ("grown", 5000),
+            ] {
                 assert_eq!(client.present(key, &items(key, 0..count)), count, "{key}, {format}");
             }
             assert!(client.present("full", &items("absent", 0..50_000)) <= allowed(0.011, 50_000));

@@ -35,7 +35,7 @@ fn a_replica_and_a_late_replay_hold_the_primarys_bits_and_renew_nothing() {
     let end = now(&mut client) + 1600;
     wait_until("several slices have passed", || {
         let time = now(&mut client);
-        client.run(&format!("BF.MADD f renewed {time}"));
+        client.run(&format!("BF.MADD f renewed {time}; BF.MERGE union f; BF.MERGE new{} f", time / 400));
         time > end
     });
     assert_same(&replica, &primary);
@@ -56,7 +56,10 @@ fn the_memory_of_a_burst_comes_back_without_further_writes() {
     client.reply("BF.MADD f", items("x", 0..20_000));
     client.run("BF.INFO f SIZE");
     assert!(client.get::<(Value, (u64,))>("EXEC").1.0 > 20 * size);
-    wait_until("the burst has aged out", || client.info::<u64>("f", "SIZE") <= size);
+    client.run("BF.MERGE union f");
+    wait_until("the burst has aged out", || {
+        ["f", "union"].iter().all(|key| client.info::<u64>(key, "SIZE") <= size)
+    });
     assert_same(&replica, &primary);
 }
 

@@ -1,7 +1,7 @@
 //! The bodies of the fuzz targets. Ordinary tests run them on the saved inputs and on mutations.
 
-use bloomline::commands::options::Options;
-use bloomline::commands::split::{Bulk, BulkOptions};
+use bloomline::commands::options::{BulkOptions, Options};
+use bloomline::commands::split::Bulk;
 use bloomline::filter::{Blueprint, Filter, Format, Params, RdbReader, RdbType};
 
 use super::world::{Values, World, digest};
@@ -81,7 +81,7 @@ fn exercise(mut filter: Filter, world: &World) {
         let added = world.add(&mut filter, 0..40).len();
         assert_eq!(world.present(&filter, 0..added as u64), added);
         assert!((0.0..=1.0).contains(&filter.current_error(world)));
-        assert!(filter.layers_after(100) >= filter.counts(world).layers);
+        assert!(filter.probes_after(100) >= filter.counts(world).layers);
         let copy = filter.duplicate(&roomy).unwrap();
         if filter.merge(&[&copy], world).is_ok() {
             assert_eq!(world.present(&filter, 0..added as u64), added);

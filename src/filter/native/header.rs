@@ -8,10 +8,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::layout::{Blocked, PAGE_LINES, PAIRED_FROM};
 use super::{Native, lines};
 use crate::error::{Error, Result};
-use crate::filter::bits::LINE_BYTES;
 use crate::filter::chain::{Chain, Scheme};
 use crate::filter::layer::Layer;
-use crate::filter::params::{self, Format, MAX_LAYERS, Params};
+use crate::filter::memory::LINE_BYTES;
+use crate::filter::params::{Format, MAX_LAYERS, Params};
 
 /// As the start of a RedisBloom header, this would be an impossible count of items.
 pub const MAGIC: &[u8] = b"bloomln";
@@ -56,7 +56,7 @@ pub fn decode(header: &[u8]) -> Result<(Params, u32, &[u8])> {
         seed: Some(seed),
         window: NonZeroU32::new(window),
     };
-    if params.check().and(params::check_error_floor(error)).is_err() || i64::try_from(seed).is_err() {
+    if params.check().is_err() || i64::try_from(seed).is_err() {
         return Err(Error::Damaged("a parameter is out of range"));
     }
     Ok((params, era, input))

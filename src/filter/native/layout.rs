@@ -14,9 +14,9 @@
 //! probes remix both. In a large layer each odd probe lies in the same 4 KiB page as the probe
 //! before it, so the pair costs one address translation.
 
-use crate::filter::bits::{LINE_BYTES, PAGE_BYTES};
 use crate::filter::kernel::{Kernel, Stamp};
 use crate::filter::layer::{Hash, Shape, scale};
+use crate::filter::memory::{LINE_BYTES, PAGE_BYTES};
 
 pub const PAGE_LINES: u64 = (PAGE_BYTES / LINE_BYTES) as u64;
 /// Layers of this many lines (1 MiB) or more pair their probes, and are whole pages.

@@ -5,11 +5,13 @@
 
 use super::{Blocked, Native, lines, model};
 use crate::error::{Error, Result};
-use crate::filter::bits::{self, PAGE_BYTES};
-use crate::filter::chain::{self, Chain};
+use crate::filter::bits;
+use crate::filter::boxed;
+use crate::filter::chain::Chain;
 use crate::filter::env::Cost;
 use crate::filter::kernel::Kernel;
 use crate::filter::layer::Layer;
+use crate::filter::memory::PAGE_BYTES;
 
 pub struct Union<'a> {
     sources: Vec<&'a Chain<Native>>,
@@ -49,7 +51,7 @@ impl<'a> Union<'a> {
     /// Says whether the target changed.
     pub fn apply(self, target: &mut Chain<Native>) -> bool {
         let mut changed = !self.fresh.is_empty();
-        chain::extend(&mut target.layers, self.fresh);
+        boxed::extend(&mut target.layers, self.fresh);
         for (depth, (layer, items)) in target.layers.iter_mut().zip(self.items).enumerate() {
             let mut gained = false;
             for source in self.sources.iter().filter_map(|source| source.layers.get(depth)) {

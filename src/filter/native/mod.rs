@@ -9,12 +9,12 @@ use std::f64::consts::PI;
 
 pub use layout::Blocked;
 
-use super::bits::LINE_BYTES;
 use super::chain::{Chain, Scheme};
 use super::env::Env;
-use super::kind::Standalone;
 use super::layer::{Hash, Layer, LayerFacts};
+use super::memory::LINE_BYTES;
 use super::params::{Format, LOOSEST_ERROR, MAX_CAPACITY, Params};
+use super::plain::Standalone;
 use crate::error::Result;
 
 /// What a chain is for, which decides how it spends its error and how it grows.

@@ -9,9 +9,9 @@ use bitvec::prelude::*;
 use super::chain::{Chain, Scheme};
 use super::env::Env;
 use super::kernel::Kernel;
-use super::kind::Standalone;
 use super::layer::{Hash, Layer, LayerFacts, Shape, scale};
 use super::params::{Format, LOOSEST_ERROR, MAX_BYTES, Params};
+use super::plain::Standalone;
 use crate::error::{Error, Result};
 
 /// Without this option, layers are rounded up to a power of two.
@@ -89,6 +89,22 @@ impl RedisBloom {
         let first =
             scheme.plan_layer(params.capacity, params.error.min(LOOSEST_ERROR) * scheme.first_share())?;
         Ok(Chain::new(scheme, first))
+    }
+
+    /// A dump that was taken under writes has the bits of more items than its header counted, and
+    /// its newest layer would be filled past its rate. An honest count is never this far off.
+    pub fn recount(chain: &mut Chain<Self>) {
+        let Some(Layer { store, shape }) = chain.layers.last_mut() else { return };
+        let words = store.bits.bytes().as_chunks().0.iter();
+        let ones = Kernel::best().run(
+            #[inline(always)]
+            |_| words.map(|word| u64::from(u64::from_le_bytes(*word).count_ones())).sum::<u64>(),
+        );
+        let bits = shape.bits as f64;
+        let estimate = -libm::log1p(-(ones as f64 / bits).min(0.999)) * bits / f64::from(shape.hashes);
+        if estimate * (1.0 - shape.error) > store.items as f64 + 8.0 * (store.capacity as f64).sqrt() {
+            store.items = (estimate as u64).min(store.capacity);
+        }
     }
 
     fn scales(&self) -> bool {

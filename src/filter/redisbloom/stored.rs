@@ -6,10 +6,9 @@ use super::{Classic, EXACT_SIZES, HASH_64, NON_SCALING, RedisBloom};
 use crate::error::{Error, Result};
 use crate::filter::bits::Bits;
 use crate::filter::chain::Chain;
-use crate::filter::env::{Cost, Env};
+use crate::filter::env::{Cost, Env, RdbReader, RdbWriter};
 use crate::filter::layer::Layer;
 use crate::filter::params::{DEFAULT_EXPANSION, MAX_BYTES, MAX_LAYERS};
-use crate::filter::rdb::{RdbReader, RdbWriter};
 
 /// The RDB encoding that is written. The one before it has no expansion.
 pub const ENCODING: u64 = 4;
@@ -29,14 +28,13 @@ impl Record {
     /// The bits that probes range over. Early releases stored 0 for a power-of-two layer.
     fn checked_bits(&self) -> Result<u64> {
         let bits = if self.log_bits > 0 { 1 << self.log_bits.min(63) } else { self.bits };
-        let agrees = self.bits == 0 || self.bits.div_ceil(64) == bits.div_ceil(64);
+        let agrees = [0, bits, bits.max(8), bits.max(64)].contains(&self.bits);
         if !(self.error > 0.0 && self.error < 1.0) {
             return Err(Error::Damaged("a layer's error rate is out of range"));
         }
         let expected = super::bits_per_item(self.error);
         if !(0.999..1.001).contains(&(self.bits_per_item / expected))
-            || self.hashes == 0
-            || self.hashes.abs_diff(super::hashes(expected).into()) > 1
+            || self.hashes != u64::from(super::hashes(self.bits_per_item))
         {
             return Err(Error::Damaged("a layer's number of hashes does not fit its error rate"));
         }
@@ -51,7 +49,9 @@ impl Record {
     /// A layer of `bytes` bytes that has no memory yet.
     fn into_layer(self, bytes: u64) -> Result<Layer<Classic>> {
         let bits = self.checked_bits()?;
-        if !(bits.div_ceil(8)..=bits.next_multiple_of(64) / 8).contains(&bytes) {
+        // A power-of-two layer of a few bits was rounded up to a byte, and later to a word.
+        let padded = self.log_bits > 0 && bits < 64 && [bits.div_ceil(8), 8].contains(&bytes);
+        if bytes.checked_mul(8) != Some(bits) && !padded {
             return Err(Error::Damaged("a layer's bytes and bits disagree"));
         }
         if self.items > self.capacity {

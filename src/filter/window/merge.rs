@@ -1,16 +1,31 @@
 //! The union of windows.
 
 use super::{Generation, SLICES, Window};
-use crate::error::Result;
-use crate::filter::chain;
+use crate::error::{Error, Result};
+use crate::filter::boxed;
 use crate::filter::env::{Cost, Env};
 use crate::filter::kind::Kind;
 use crate::filter::native::merge::Union;
 
 impl Window {
-    /// Merges slice by slice, as of the latest slice that any of the windows has reached.
-    pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
-        let latest = sources.iter().fold(self.slice, |latest, source| latest.max(source.slice));
+    /// The time as of which windows are merged: the latest that the clock or any of them has
+    /// reached. A replay does not read the clock, because the target has been told the time.
+    pub fn merge_time(&self, sources: &[&Self], env: &dyn Env) -> Result<u64> {
+        let all = || sources.iter().chain([&self]).map(|window| &**window);
+        let latest = all().map(Self::time).max().unwrap_or(0);
+        if env.is_replay() {
+            return Ok(latest);
+        }
+        let now = env.now();
+        if all().any(|window| window.live(now).len() > window.live(latest).len()) {
+            return Err(Error::MergeAhead);
+        }
+        Ok(latest.max(now))
+    }
+
+    /// Merges the generations that are live at `time`, to which the caller then advances.
+    pub fn merge(&mut self, sources: &[&Self], time: u64, env: &dyn Env) -> Result<bool> {
+        let latest = time / self.slice_ms();
         let (mut unions, mut fresh) = (Vec::new(), Vec::new());
         for slice in latest.saturating_sub(SLICES)..=latest {
             let theirs: Vec<_> = sources.iter().filter_map(|source| source.generation(slice)).collect();
@@ -19,32 +34,35 @@ impl Window {
             }
             let target = match self.generation(slice) {
                 Some(ours) => ours,
-                None => fresh.push_mut(self.plan_generation(slice)),
+                None => {
+                    fresh.push(self.plan_generation(slice));
+                    &fresh[fresh.len() - 1]
+                }
             };
-            // The same part of the union is taken to be renewed as of the generations in it.
-            let (renewed, items) = theirs.iter().chain([&target]).fold((0, 0), |(renewed, items), part| {
-                (renewed + u128::from(part.renewed), items + u128::from(part.chain.items()))
-            });
             let union = Union::plan(&target.chain, theirs.iter().map(|part| &part.chain).collect())?;
-            unions.push((slice, union, renewed, items.max(1)));
+            unions.push((slice, union, theirs));
         }
-        let extra =
-            fresh.iter().map(Generation::cost).chain(unions.iter().map(|(_, union, ..)| union.cost()));
+        let extra = fresh.iter().map(Generation::cost).chain(unions.iter().map(|(_, union, _)| union.cost()));
         extra.sum::<Cost>().admit(self.cost().bytes, env)?;
         fresh.iter_mut().try_for_each(|generation| generation.chain.layers[0].store.bits.allocate())?;
-        unions.iter_mut().try_for_each(|(_, union, ..)| union.allocate())?;
+        unions.iter_mut().try_for_each(|(_, union, _)| union.allocate())?;
 
-        let mut changed = latest > self.slice || !fresh.is_empty();
-        self.advance(latest * self.slice_ms());
-        chain::extend(&mut self.generations, fresh);
+        let mut changed = !fresh.is_empty();
+        boxed::extend(&mut self.generations, fresh);
         self.generations.sort_by_key(|generation| generation.slice);
-        for (slice, union, renewed, items) in unions {
-            if let Some(target) = self.generations.iter_mut().find(|generation| generation.slice == slice)
-                && union.apply(&mut target.chain)
-            {
-                target.renewed = (u128::from(target.chain.items()) * renewed / items) as u64;
-                changed = true;
-            }
+        for (slice, union, theirs) in unions {
+            let Some(target) = self.generations.iter_mut().find(|ours| ours.slice == slice) else { continue };
+            let counts = |part: &Generation| (u128::from(part.renewed), u128::from(part.chain.items()));
+            let parts: Vec<_> = theirs.iter().map(|part| counts(part)).chain([counts(target)]).collect();
+            let (renewed, items) = parts.iter().fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+            let gained = union.apply(&mut target.chain);
+            // Which items were renewed is not known. A union that gained items gets the fraction
+            // that its parts had, and no union has fewer than one of its parts.
+            let share = if gained { u128::from(target.chain.items()) * renewed / items.max(1) } else { 0 };
+            let renewed =
+                (parts.iter().fold(share, |most, part| most.max(part.0)) as u64).min(target.chain.items());
+            changed |= gained || renewed != target.renewed;
+            target.renewed = renewed;
         }
         Ok(changed)
     }

@@ -26,7 +26,7 @@ use super::layer::{LayerFacts, Shape, Store};
 use super::native::{Blocked, Native, Role};
 use super::params::{LOOSEST_ERROR, Params};
 use super::pending::Pending;
-use super::sift;
+use super::{boxed, sift};
 use crate::error::Result;
 
 const SLICES: u64 = 4;
@@ -107,14 +107,17 @@ impl Window {
     pub fn advance(&mut self, now: u64) -> bool {
         self.slice = self.slice.max(now / self.slice_ms());
         let expired = self.generations.len() - self.live(now).len();
-        chain::edit(&mut self.generations, |generations| drop(generations.drain(..expired)));
+        boxed::edit(&mut self.generations, |generations| drop(generations.drain(..expired)));
         expired > 0
     }
 
-    /// When the newest generation expires, if a burst has made it grow.
+    /// When the oldest generation expires that a burst has grown by more than a timer would cost.
     pub fn burst_end(&self) -> Option<u64> {
-        let newest = self.generations.last().filter(|newest| newest.chain.layers.len() > 1)?;
-        Some((newest.slice + GENERATIONS) * self.slice_ms())
+        let extra = |old: &Generation| {
+            old.chain.layers[1..].iter().map(|layer| layer.store.bits.len()).sum::<usize>()
+        };
+        let grown = self.generations.iter().find(|generation| extra(generation) >= 1024)?;
+        Some((grown.slice + GENERATIONS) * self.slice_ms())
     }
 
     /// Opens a generation for the current slice if there is none, and says whether it did.
@@ -125,7 +128,7 @@ impl Window {
         let mut generation = self.plan_generation(self.slice);
         generation.cost().admit(self.cost().bytes, env)?;
         generation.chain.layers[0].store.bits.allocate()?;
-        chain::extend(&mut self.generations, [generation]);
+        boxed::extend(&mut self.generations, [generation]);
         Ok(true)
     }
 
@@ -221,7 +224,7 @@ impl Kind for Window {
     }
 
     fn clear(&mut self) {
-        chain::edit(&mut self.generations, |generations| generations.truncate(1));
+        boxed::edit(&mut self.generations, |generations| generations.truncate(1));
         if let Some(only) = self.generations.first_mut() {
             (only.slice, only.renewed) = (self.slice, 0);
             only.chain.clear();
@@ -250,10 +253,10 @@ impl Kind for Window {
         Cost::of_block(size_of::<Self>() as u64) + self.generations.iter().map(Generation::cost).sum()
     }
 
-    fn layers_after(&self, items: u64) -> usize {
+    fn probes_after(&self, items: u64) -> usize {
         let fresh = self.plan_generation(self.slice);
         let older = self.generations.iter().map(|generation| generation.chain.layers.len()).sum::<usize>();
-        older + fresh.chain.layers_after(items)
+        older + fresh.chain.probes_after(items)
     }
 
     fn next_step(&self) -> Result<u64> {

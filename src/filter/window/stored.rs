@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut};
 
 use super::{Generation, SLICES, Window};
 use crate::error::{Error, Result};
-use crate::filter::chain;
+use crate::filter::boxed;
 use crate::filter::native::header;
 use crate::filter::params::Params;
 
@@ -35,7 +35,7 @@ impl Window {
                 return Err(Error::Damaged("a generation of the window is out of place"));
             }
             earliest = slice + 1;
-            chain::extend(&mut window.generations, [Generation { slice, renewed, chain }]);
+            boxed::extend(&mut window.generations, [Generation { slice, renewed, chain }]);
         }
         Ok(window)
     }

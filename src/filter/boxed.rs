@@ -1,0 +1,16 @@
+//! Boxed slices that change length. Filters keep no spare capacity: there are millions of them.
+
+pub fn edit<T, R>(slice: &mut Box<[T]>, change: impl FnOnce(&mut Vec<T>) -> R) -> R {
+    let mut list = std::mem::take(slice).into_vec();
+    let result = change(&mut list);
+    *slice = list.into_boxed_slice();
+    result
+}
+
+pub fn extend<T>(slice: &mut Box<[T]>, more: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) {
+    edit(slice, |list| {
+        let more = more.into_iter();
+        list.reserve_exact(more.len());
+        list.extend(more);
+    });
+}
