@@ -4,6 +4,7 @@
 --
 -- Build the filter under another name and RENAME it into place. Add each new id with
 -- BF.INSERT ids NOCREATE ITEMS <id>, so that a lost filter is not replaced by a nearly empty one.
+-- While you build, add new ids to both filters.
 local filter, cache_key, id = KEYS[1], KEYS[2], ARGV[1]
 
 -- A missing filter calls every id absent, so it must not be believed.

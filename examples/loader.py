@@ -5,7 +5,8 @@
     loader.py check phones calls.txt > known.txt
 
 With --shards N the set is spread over the keys NAME:0-of-N and so on, which a cluster puts on
-different machines. An item's shard is its CRC-32 modulo N. Needs `pip install redis tqdm`.
+different machines. An item's shard is its CRC-32 modulo N. Items are compared as bytes, so
+all lists need the same encoding. Needs `pip install redis tqdm`.
 """
 
 import argparse
@@ -36,26 +37,40 @@ def blocks(path: str) -> Iterator[list[bytes]]:
     with open(sys.stdin.fileno() if path == "-" else path, "rb") as file:
         if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             sys.exit("loader.py: the list is UTF-16; save it as UTF-8")
-        text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
+        text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape", newline="\n")
         size = os.fstat(file.fileno()).st_size or None
         with tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar:
             while block := (text.read(BLOCK) + text.readline()).encode(errors="surrogateescape"):
-                yield list(filter(None, block.split(b"\n")))
+                if b"\r" in (lines := block.replace(b"\r\n", b"\n").removesuffix(b"\r")):
+                    sys.exit("loader.py: a line ends in CR alone; save the list with LF or CRLF line ends")
+                yield list(filter(None, lines.split(b"\n")))
                 bar.update(file.tell() - bar.n if size else len(block))
 
 
-def send(client: Client, keys: list[str], items: list[bytes], *command: str) -> list[tuple[list[bytes], Any]]:
-    """Run a bulk command on each shard's items, and return those items with its reply."""
-    shards = [items]
-    if len(keys) > 1:
-        shards = [[] for _ in keys]
-        for item in items:
-            shards[zlib.crc32(item) % len(keys)].append(item)
+def send(client: Client, shards: dict[str, list[bytes]], *command: str) -> Iterator[tuple[list[bytes], Any]]:
+    """Run a bulk command on each key's items, and yield those items with its reply."""
     pipeline = client.pipeline(transaction=False)
-    for key, shard in zip(keys, shards):
-        # The empty first line keeps an item's first bytes from being read as a byte-order mark.
-        pipeline.execute_command(command[0], key, *command[1:], "LINES", b"\n" + b"\n".join(shard))
-    return list(zip(shards, pipeline.execute()))
+    for key, items in shards.items():
+        # The server skips this mark, so an item that starts like one is safe.
+        pipeline.execute_command(command[0], key, *command[1:], "LINES", codecs.BOM_UTF8 + b"\n".join(items))
+    for (key, items), reply in zip(shards.items(), pipeline.execute(raise_on_error=False)):
+        if not isinstance(reply, Exception):
+            yield items, reply
+        elif "too many items" in str(reply):  # a filter of many layers takes fewer a call
+            yield from send(client, {key: items[: len(items) // 2]}, *command)
+            yield from send(client, {key: items[len(items) // 2 :]}, *command)
+        else:
+            # What follows a semicolon counts the items of this call only.
+            sys.exit(f"loader.py: stopped partway at {key}: {str(reply).split('; the first')[0]}")
+
+
+def spread(keys: list[str], items: list[bytes]) -> dict[str, list[bytes]]:
+    if len(keys) == 1:
+        return {keys[0]: items}
+    shards: list[list[bytes]] = [[] for _ in keys]
+    for item in items:
+        shards[zlib.crc32(item) % len(keys)].append(item)
+    return dict(zip(keys, shards))
 
 
 def add(client: Client, keys: list[str], options: argparse.Namespace) -> str:
@@ -68,7 +83,9 @@ def add(client: Client, keys: list[str], options: argparse.Namespace) -> str:
             for key in keys:
                 if not client.exists(key):
                     client.bf().reserve(key, options.error, capacity)
-        new += sum(count for _, count in send(client, keys, items, "BF.BULKADD", "NOCREATE", "COUNT"))
+                    tqdm.write(f"created {key} for {capacity} items", file=sys.stderr)
+        replies = send(client, spread(keys, items), "BF.BULKADD", "NOCREATE", "COUNT")
+        new += sum(count for _, count in replies)
         total += len(items)
     return f"{total} items, {new} of them new"
 
@@ -76,13 +93,15 @@ def add(client: Client, keys: list[str], options: argparse.Namespace) -> str:
 def check(client: Client, keys: list[str], options: argparse.Namespace) -> str:
     for key in keys:
         if not client.exists(key):
-            sys.exit(f"loader.py: there is no filter at {key}; are the name and --shards as when it was loaded?")
+            sys.exit(
+                f"loader.py: there is no filter at {key}; are the name and --shards as when it was loaded?"
+            )
     total = printed = 0
     for items in blocks(options.file):
         present: set[bytes] = set()
-        for shard, bitmap in send(client, keys, items, "BF.BULKEXISTS"):
+        for shard, bitmap in send(client, spread(keys, items), "BF.BULKEXISTS"):
             bits = f"{int.from_bytes(bitmap, 'big'):0{8 * len(bitmap)}b}"
-            present.update(item for item, bit in zip(shard, bits[1:]) if bit == "1")
+            present.update(item for item, bit in zip(shard, bits) if bit == "1")
         chosen = [item + b"\n" for item in items if (item in present) != options.absent]
         sys.stdout.buffer.write(b"".join(chosen))
         total, printed = total + len(items), printed + len(chosen)
@@ -90,7 +109,9 @@ def check(client: Client, keys: list[str], options: argparse.Namespace) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("action", choices=["add", "check"])
     parser.add_argument("name", help="the filter's key")
     parser.add_argument("file", nargs="?", default="-", help="default: standard input")
@@ -106,7 +127,9 @@ def main() -> None:
     try:
         action = add if options.action == "add" else check
         summary = action(connect(options.url), shards if len(shards) > 1 else [options.name], options)
-    except (redis.RedisError, OSError) as error:
+    except BrokenPipeError:  # as after `| head`
+        os._exit(0)
+    except (redis.RedisError, OSError, ValueError) as error:
         sys.exit(f"loader.py: {error}")
     print(summary, file=sys.stderr)
 
