@@ -60,10 +60,12 @@ fn commands_have_docs_key_specs_and_acl_categories() {
     if at_least(7, 2) {
         client.run("ACL SETUSER reader ~* -@write; BF.EXISTS f x");
         assert_contains(client.error("BF.CLEAR f"), "NOPERM");
-        assert!(client.get::<Vec<String>>("ACL CAT fast").contains(&"bf.exists".into()));
+        client.run("ACL SETUSER reader -@all +@fast +acl; BF.EXISTS f x");
+        assert_contains(client.error("BF.SCANDUMP f 0"), "NOPERM");
     }
     if at_least(7, 4) || is_valkey() {
-        assert_eq!(client.get::<Vec<String>>("ACL CAT bloom").len(), 18);
+        client.run("ACL SETUSER reader -@all +@bloom; BF.SCANDUMP f 0; BF.CLEAR f");
+        assert_contains(client.error("GET f"), "NOPERM");
     }
 }
 

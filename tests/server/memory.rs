@@ -45,7 +45,9 @@ fn a_batch_that_cannot_grow_ends_with_the_error_and_keeps_its_earlier_items() {
 
 #[test]
 fn one_filter_cannot_empty_a_cache() {
-    let (_server, mut client) = start_with("maxmemory 40mb\nmaxmemory-policy allkeys-lru", "");
+    // LRU counts in whole seconds, so it would evict the filter as soon as any other key.
+    let (_server, mut client) =
+        start_with("maxmemory 40mb\nmaxmemory-policy allkeys-lfu\nlfu-log-factor 0", "");
     client.run("DEBUG POPULATE 50000 key 1000");
     wait_until("the cache is full", || {
         client.reply("SET a", "b") == Value::Okay && client.stat::<u64>("used_memory") < 41 << 20
