@@ -9,7 +9,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("redisbloom", throughput::redisbloom_format),
@@ -18,6 +18,7 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("lua", throughput::lua),
     ("keys", storage::small_filters),
     ("latency", pauses::latency),
+    ("longest", pauses::longest_call),
     ("storage", storage::large_filter),
     ("merge", storage::merge),
 ];

@@ -48,3 +48,22 @@ pub fn latency() {
     });
     table.row("the BF.ADD that adds a 2.7 GB layer", &figures);
 }
+
+/// The time of the largest BF.BULKADD that each filter takes.
+pub fn longest_call() {
+    println!("\n| The largest bulk call, of 16-byte items | Items | ms |\n|---|---:|---:|");
+    for (format, reserve) in [
+        ("native", "0.01 100"),
+        ("native", "1e-9 50000000"),
+        ("native", "0.01 1000 EXPANSION 1"),
+        ("redisbloom", "0.01 100"),
+        ("redisbloom", "1e-9 50000000"),
+    ] {
+        let mut rig = Rig::ours("", &format!("FORMAT {format}"));
+        rig.client.run(&format!("BF.RESERVE f {reserve}"));
+        let refusal = rig.client.error_with("BF.BULKADD f WIDTH 1", vec![0u8; 10_000_000]);
+        let most: u64 = refusal.split([' ', ';']).find_map(|word| word.parse().ok()).unwrap();
+        let spent = rig.pump(&requests("BF.BULKADD f WIDTH 16", 0..most, 16, most as usize));
+        println!("| {format}, {reserve} | {most} | {:.0} |", spent / 1e6);
+    }
+}

@@ -43,7 +43,8 @@ impl Table {
         let scale = 400.0 / self.ratios.iter().map(|row| row.1).fold(1.0, f64::max);
         let height = 44 + 16 * self.ratios.len();
         let mut svg = format!(
-            "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='{height}' font-family='sans-serif' font-size='12'>\n\
+            "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='{height}' \
+             font-family='sans-serif' font-size='12'>\n\
              <rect width='100%' height='100%' fill='white'/>\n<text x='10' y='20' font-size='14'>{title}</text>\n"
         );
         for (index, (name, ratio)) in self.ratios.iter().enumerate() {
@@ -51,7 +52,8 @@ impl Table {
             let (line, end) = (y + 10, 265 + width);
             writeln!(
                 svg,
-                "<text x='252' y='{line}' text-anchor='end'>{name}</text><rect x='260' y='{y}' width='{width}' height='12' \
+                "<text x='252' y='{line}' text-anchor='end'>{name}</text>\
+                 <rect x='260' y='{y}' width='{width}' height='12' \
                  fill='#2b6cb0'/><text x='{end}' y='{line}'>{ratio:.1}</text>"
             )
             .unwrap();

@@ -81,7 +81,8 @@ pub fn debug<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let layers = filter.facts(call.server()).into_iter().map(|facts| {
         let LayerFacts { bytes, bits, hashes, hash_width, capacity, items, rate, .. } = facts;
         let rate = GPoint(rate);
-        format!("bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_width} capacity:{capacity} size:{items} ratio:{rate}")
+        let layout = format!("bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_width}");
+        format!("{layout} capacity:{capacity} size:{items} ratio:{rate}")
     });
     Ok(Reply::Array(
         std::iter::once(total).chain(layers).map(|line| Reply::Bytes(line.into_bytes().into())).collect(),

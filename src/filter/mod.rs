@@ -14,6 +14,7 @@ mod kernel;
 mod kind;
 mod layer;
 mod memory;
+mod merge;
 mod native;
 pub mod params;
 mod pending;
@@ -38,13 +39,12 @@ pub use self::kind::{Added, Counts};
 pub use self::layer::LayerFacts;
 use self::layer::Store;
 use self::native::Native;
-use self::native::merge::Union;
 pub use self::params::{Format, Params};
 use self::pending::BATCH;
 pub use self::rdb::RdbType;
 use self::redisbloom::RedisBloom;
 use self::window::Window;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// One answer for each item of a call. Short calls allocate nothing.
 pub type Answers = SmallVec<[bool; 32]>;
@@ -160,43 +160,6 @@ impl Filter {
             self.start_era();
         }
         held
-    }
-
-    /// Becomes the union of itself and `sources`, and says whether that changed it.
-    pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
-        let ours = self.params();
-        sources.iter().chain([&&*self]).try_for_each(|filter| filter.check_mergeable())?;
-        if let Some(name) = sources.iter().find_map(|source| ours.difference(&source.params())) {
-            return Err(Error::MergeMismatch(name));
-        }
-        let other_kind = || Error::MergeMismatch("kind");
-        let (changed, advanced) = match &mut self.body {
-            Body::RedisBloom(_) => return Err(other_kind()),
-            Body::Window(window) => {
-                let windows: Option<Vec<_>> = sources.iter().map(|source| source.window()).collect();
-                let windows = windows.ok_or_else(other_kind)?;
-                let time = window.merge_time(&windows, env)?;
-                (window.merge(&windows, time, env)?, self.advance(time))
-            }
-            Body::Native(target) => {
-                let chains = sources.iter().map(|source| match &source.body {
-                    Body::Native(chain) => Ok(chain),
-                    _ => Err(other_kind()),
-                });
-                let mut union = Union::plan(target, chains.collect::<Result<_>>()?)?;
-                union.cost().admit(target.cost().bytes, env)?;
-                union.allocate()?;
-                (union.apply(target), false)
-            }
-        };
-        if changed {
-            self.start_era();
-        }
-        Ok(changed || advanced)
-    }
-
-    pub fn check_mergeable(&self) -> Result<()> {
-        if self.format() == Format::Native { Ok(()) } else { Err(Error::NeedsNative("BF.MERGE")) }
     }
 
     pub fn duplicate(&self, env: &dyn Env) -> Result<Self> {

@@ -115,8 +115,9 @@ fn every_change_and_nothing_else_is_seen_by_watch_caches_and_subscribers() {
 #[test]
 fn active_defrag_moves_small_filters_and_changes_nothing() {
     let (_server, mut client) = start();
-    let settings = "active-defrag-ignore-bytes 1; CONFIG SET active-defrag-threshold-lower 0; CONFIG SET active-defrag-cycle-min 24";
-    client.run(&format!("CONFIG SET {settings}"));
+    for setting in ["ignore-bytes 1", "threshold-lower 0", "cycle-min 24"] {
+        client.run(&format!("CONFIG SET active-defrag-{setting}"));
+    }
     let fill = "for n = 1, 20000 do redis.call('BF.MADD', n, n, 'a') end \
         for n = 1, 20000 do if n % 4 > 0 then redis.call('DEL', n) end end";
     client.with::<()>("EVAL", (fill, 0));

@@ -63,8 +63,8 @@ fn every_command_refuses_other_types_and_too_few_arguments() {
         client.run("ARSET array 0 x");
     }
     let commands = "RESERVE K 0.1 9; ADD K x; MADD K x; INSERT K ITEMS x; EXISTS K x; MEXISTS K x; CARD K; INFO K; \
-        DEBUG K; SCANDUMP K 0; LOADCHUNK K 1 x; BULKADD K LINES x; BULKEXISTS K LINES x; MERGE K f; MERGE f K; CLEAR K; ADVANCE K 1; \
-        APPLY K TIME 1 ITEMS x";
+        DEBUG K; SCANDUMP K 0; LOADCHUNK K 1 x; BULKADD K LINES x; BULKEXISTS K LINES x; MERGE K f; \
+        MERGE f K; CLEAR K; ADVANCE K 1; APPLY K TIME 1 ITEMS x";
     for command in commands.split("; ") {
         for key in client.get::<Vec<String>>("KEYS ???*") {
             assert_contains(

@@ -95,10 +95,9 @@ fn the_files_of_format_1_load_and_grow_as_they_did() {
 /// Redis 7 and Valkey 9.1 skip a MULTI in the AOF if the default user may not run its commands.
 #[test]
 fn creating_and_adding_is_one_command_in_the_aof() {
-    let (mut server, mut client) = start_with(
-        "appendonly yes\nuser default on nopass ~* +@all -bf.add -bf.madd -bf.insert -bf.bulkadd -bf.loadchunk -bf.advance -bf.apply\nuser app on >secret ~* +@all",
-        "",
-    );
+    let denied = "-bf.add -bf.madd -bf.insert -bf.bulkadd -bf.loadchunk -bf.advance -bf.apply";
+    let users = format!("user default on nopass ~* +@all {denied}\nuser app on >secret ~* +@all");
+    let (mut server, mut client) = start_with(&format!("appendonly yes\n{users}"), "");
     client.run(
         "AUTH app secret; BF.ADD a x; BF.MADD b x y; BF.BULKADD c LINES x; BF.INSERT w WINDOW 1 ITEMS x",
     );

@@ -32,7 +32,8 @@ pub fn assert_same(replica: &Server, primary: &Server) {
 
 /// Three primaries with a third of the slots each, then a replica of each if `size` is six.
 pub fn cluster(size: usize) -> Vec<Server> {
-    let config = "cluster-enabled yes\ncluster-node-timeout 3000\ncluster-replica-validity-factor 0\nrepl-ping-replica-period 1";
+    let config = "cluster-enabled yes\ncluster-node-timeout 3000\n\
+        cluster-replica-validity-factor 0\nrepl-ping-replica-period 1";
     let nodes: Vec<_> = (0..size).map(|_| node(config, "")).collect();
     for (index, node) in nodes.iter().enumerate() {
         node.client().run(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));

@@ -134,7 +134,8 @@ impl Server {
         let log = fs::File::create(self.path("log")).unwrap();
         let checker = match env::var_os("VALGRIND") {
             Some(_) => {
-                "valgrind -q --soname-synonyms=somalloc=*jemalloc* --undef-value-errors=no --exit-on-first-error=yes --error-exitcode=99"
+                "valgrind -q --soname-synonyms=somalloc=*jemalloc* --undef-value-errors=no \
+                 --exit-on-first-error=yes --error-exitcode=99"
             }
             None => "",
         };
