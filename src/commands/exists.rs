@@ -19,9 +19,9 @@ pub fn mexists<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
     let items = some(items)?;
     let mut found = Answers::with_capacity(items.len());
-    match call.read(key)? {
+    call.read_with(key, |filter| match filter {
         Some(filter) => filter.contains(items.iter().map(Arg::bytes), &mut found, call.server()),
         None => found.resize(items.len(), false),
-    }
+    })?;
     Ok(Reply::Answers(found, None))
 }

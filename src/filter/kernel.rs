@@ -7,7 +7,8 @@
 //! its bit is          (offsets >> 6*i) & 63
 //! ```
 //!
-//! Every kernel reads and writes exactly the bits that the portable one does.
+//! Every kernel reads and writes exactly the bits that the portable one does. There is none for
+//! AVX-512, which measures no faster than AVX2 here.
 #![allow(unsafe_code)]
 
 use super::memory::LINE_BYTES;
@@ -29,8 +30,6 @@ enum Isa {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
-    #[cfg(target_arch = "x86_64")]
-    Avx512,
 }
 
 impl Kernel {
@@ -41,9 +40,7 @@ impl Kernel {
             let avx2 = is_x86_feature_detected!("avx2")
                 && is_x86_feature_detected!("bmi2")
                 && is_x86_feature_detected!("popcnt");
-            // VPOPCNTDQ also rules out the early CPUs that slow down under AVX-512.
-            let avx512 = avx2 && is_x86_feature_detected!("avx512vpopcntdq");
-            [avx512.then_some(Isa::Avx512), avx2.then_some(Isa::Avx2)].into_iter().flatten()
+            avx2.then_some(Isa::Avx2).into_iter()
         };
         #[cfg(not(target_arch = "x86_64"))]
         let vector = std::iter::empty();
@@ -62,8 +59,6 @@ impl Kernel {
             Isa::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => "avx2",
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => "avx512",
         }
     }
 
@@ -76,9 +71,6 @@ impl Kernel {
             // SAFETY: `available` makes this variant only where the CPU has its features.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::run(job) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::run(job) },
         }
     }
 
@@ -90,9 +82,6 @@ impl Kernel {
             // SAFETY: `available` makes this variant only where the CPU has its features.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::test(line, stamp) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::test(line, stamp) },
         }
     }
 
@@ -103,9 +92,6 @@ impl Kernel {
             // SAFETY: `available` makes this variant only where the CPU has its features.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::set(line, stamp) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::set(line, stamp) },
         }
     }
 }
@@ -176,43 +162,6 @@ mod avx2 {
     pub fn set(line: &mut Line, stamp: Stamp) {
         let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
         *line = bytemuck::cast([_mm256_or_si256(low, mask(stamp, 0)), _mm256_or_si256(high, mask(stamp, 4))]);
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx512 {
-    use std::arch::x86_64::*;
-
-    use super::{Isa, Kernel, Line, Stamp};
-
-    // Every CPU with VPOPCNTDQ has the AVX-512 foundation that it extends.
-    #[target_feature(enable = "avx2,bmi2,popcnt,avx512f,avx512vpopcntdq")]
-    pub fn run<R>(job: impl FnOnce(Kernel) -> R) -> R {
-        job(Kernel(Isa::Avx512))
-    }
-
-    /// One bit in each of the eight words. A rotation uses only the low six bits of its count.
-    #[inline]
-    #[target_feature(enable = "avx512f")]
-    fn bits(stamp: Stamp) -> __m512i {
-        let shifts = _mm512_setr_epi64(0, 6, 12, 18, 24, 30, 36, 42);
-        _mm512_rolv_epi64(
-            _mm512_set1_epi64(1),
-            _mm512_srlv_epi64(_mm512_set1_epi64(stamp.offsets as i64), shifts),
-        )
-    }
-
-    #[inline]
-    #[target_feature(enable = "avx512f")]
-    pub fn test(line: &Line, stamp: Stamp) -> bool {
-        _mm512_mask_testn_epi64_mask(stamp.words, bytemuck::cast(*line), bits(stamp)) == 0
-    }
-
-    #[inline]
-    #[target_feature(enable = "avx512f")]
-    pub fn set(line: &mut Line, stamp: Stamp) {
-        let old = bytemuck::cast(*line);
-        *line = bytemuck::cast(_mm512_mask_or_epi64(old, stamp.words, old, bits(stamp)));
     }
 }
 

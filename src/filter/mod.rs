@@ -115,7 +115,7 @@ impl Filter {
     }
 
     /// Appends to `found` whether each item may have been added.
-    #[inline]
+    #[inline(always)]
     pub fn contains<'a>(
         &self,
         mut items: impl Iterator<Item = &'a [u8]>,
@@ -129,7 +129,7 @@ impl Filter {
     }
 
     /// Adds items until one is refused, and appends to `new` whether each was absent before.
-    #[inline]
+    #[inline(always)]
     pub fn add<'a>(
         &mut self,
         mut items: impl Iterator<Item = &'a [u8]>,
@@ -279,7 +279,11 @@ fn next_batch<'a, 'b>(
     answers: &'b mut Answers,
 ) -> Option<&'b mut [bool]> {
     batch.clear();
-    batch.extend(items.take(BATCH));
+    while !batch.is_full()
+        && let Some(item) = items.next()
+    {
+        batch.push(item);
+    }
     let start = answers.len();
     (!batch.is_empty()).then(|| {
         answers.extend_from_slice(&[false; BATCH][..batch.len()]);

@@ -9,7 +9,7 @@ use super::layer::{Hash, Layer, Shape, View};
 use super::pending::{BATCH, Pending};
 
 /// Cache misses worth having in flight. A batch of fewer items fetches further ahead.
-const IN_FLIGHT: usize = 64;
+const IN_FLIGHT: usize = 96;
 
 /// A layer up to this size is in the cache after a few items, so a large batch does not fetch ahead in it.
 const CACHED_BYTES: usize = 32 << 10;
@@ -40,7 +40,11 @@ pub fn absent<S: Shape>(
             && let Some(ahead) = unfetched(fetched)
         {
             if count < IN_FLIGHT || ahead.bytes.len() > CACHED_BYTES {
-                pending.for_each(|item| ahead.prefetch(hashes[item], 0));
+                let probes = if fetched < 3 { opening_probes::<S>(count) } else { 1 };
+                pending.for_each(
+                    #[inline(always)]
+                    |item| ahead.prefetch_first(hashes[item], probes),
+                );
             }
             fetched += 1;
         }
