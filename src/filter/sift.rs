@@ -9,9 +9,9 @@ use super::layer::{Hash, Layer, Shape, View};
 use super::pending::{BATCH, Pending};
 
 /// Cache misses worth having in flight. A batch of fewer items fetches further ahead.
-const IN_FLIGHT: usize = 96;
+const IN_FLIGHT: usize = 48;
 
-/// A layer up to this size is in the cache after a few items, so a large batch does not fetch ahead in it.
+/// A layer up to this size is in the cache after a few items, so a batch does not fetch ahead in it.
 const CACHED_BYTES: usize = 32 << 10;
 
 /// How many probes of each item to fetch before the first is tested.
@@ -39,11 +39,10 @@ pub fn absent<S: Shape>(
         while (fetched - tested) * count < IN_FLIGHT
             && let Some(ahead) = unfetched(fetched)
         {
-            if count < IN_FLIGHT || ahead.bytes.len() > CACHED_BYTES {
-                let probes = if fetched < 3 { opening_probes::<S>(count) } else { 1 };
+            if ahead.bytes.len() > CACHED_BYTES {
                 pending.for_each(
                     #[inline(always)]
-                    |item| ahead.prefetch_first(hashes[item], probes),
+                    |item| ahead.prefetch(hashes[item], 0),
                 );
             }
             fetched += 1;
