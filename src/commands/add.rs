@@ -4,15 +4,17 @@ use super::options::Options;
 use super::write::{self, ADD_EVENT, Items, Verbatim};
 use super::{create, some};
 use crate::error::{Error, Result};
-use crate::filter::{Answers, Env, Format};
+use crate::filter::{Answers, Env, Format, anticipate};
 use crate::host::{Arg, Call, Reply, Slot};
 
 /// `BF.ADD key item`
 #[inline(always)]
 pub fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
+    let bytes = item.bytes();
+    anticipate(bytes);
     let mut slot = call.write(key)?;
-    if let Some(new) = slot.filter()?.and_then(|filter| filter.try_add_one(item.bytes())) {
+    if let Some(new) = slot.filter()?.and_then(|filter| filter.try_add_one(bytes)) {
         if new {
             slot.replicate_verbatim();
             slot.announce(ADD_EVENT);

@@ -2,15 +2,17 @@
 
 use super::some;
 use crate::error::{Error, Result};
-use crate::filter::Answers;
+use crate::filter::{Answers, anticipate};
 use crate::host::{Arg, Call, Reply};
 
 /// `BF.EXISTS key item`
 #[inline(always)]
 pub fn exists<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
+    let item = item.bytes();
+    anticipate(item);
     call.read_with(key, |filter| {
-        Reply::Bool(filter.is_some_and(|filter| filter.contains_one(item.bytes(), call.server())))
+        Reply::Bool(filter.is_some_and(|filter| filter.contains_one(item, call.server())))
     })
 }
 

@@ -69,7 +69,9 @@ impl<S: Scheme> Chain<S> {
             if item.len() > 4 * LINE_BYTES
                 && let Some(next) = items.get(index + 1)
             {
-                (0..next.len().min(PAGE_BYTES)).step_by(LINE_BYTES).for_each(|at| memory::prefetch(next, at));
+                (0..next.len().min(PAGE_BYTES))
+                    .step_by(LINE_BYTES)
+                    .for_each(|at| memory::prefetch(*next, at));
             }
             let hash = self.scheme.hash(item);
             newest.prefetch_first(hash, probes);

@@ -4,10 +4,10 @@
 pub const LINE_BYTES: usize = 64;
 pub const PAGE_BYTES: usize = 4096;
 
-/// Starts to fetch the cache line at `offset`.
+/// Starts to fetch the cache line at `offset`. The memory need not be live.
 #[inline(always)]
-pub fn prefetch(bytes: &[u8], offset: usize) {
-    let address = bytes.as_ptr().wrapping_add(offset);
+pub fn prefetch(bytes: *const [u8], offset: usize) {
+    let address = bytes.cast::<u8>().wrapping_add(offset);
     // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has SSE.
     #[cfg(target_arch = "x86_64")]
     unsafe {

@@ -10,6 +10,7 @@ mod boxed;
 mod chain;
 mod dump;
 mod env;
+mod hint;
 mod kernel;
 mod kind;
 mod layer;
@@ -33,6 +34,7 @@ pub use self::blueprint::Blueprint;
 use self::chain::Chain;
 pub use self::dump::{Chunk, HEADER_CURSOR};
 pub use self::env::{Cost, Env, RdbReader, RdbWriter};
+pub use self::hint::anticipate;
 pub use self::kernel::Kernel;
 use self::kind::Kind;
 pub use self::kind::{Added, Counts};
@@ -97,6 +99,13 @@ impl Filter {
         if let Body::Window(window) = &self.body { Some(window) } else { None }
     }
 
+    #[inline(always)]
+    fn note_use(&self) {
+        if let Body::Native(chain) = &self.body {
+            hint::note(chain);
+        }
+    }
+
     fn stores(&self) -> impl Iterator<Item = &Store> {
         let kind = self.kind();
         (0..).map_while(|index| kind.store(index))
@@ -104,6 +113,7 @@ impl Filter {
 
     #[inline(always)]
     pub fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
+        self.note_use();
         self.kind().contains_one(Kernel::best(), item, env)
     }
 
@@ -111,6 +121,7 @@ impl Filter {
     /// changed. `None` means that nothing was done, and that it takes [`Self::add`].
     #[inline(always)]
     pub fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
+        self.note_use();
         self.kind_mut().try_add_one(Kernel::best(), item)
     }
 
