@@ -37,7 +37,7 @@ const CONFIG: &str = "aof-use-rdb-preamble no";
 pub fn small_filters() {
     const KEYS: u64 = 1_000_000;
     let (mut table, mut rigs) = (Table::new("A million small filters", "RedisBloom"), Rig::all(CONFIG, ""));
-    for command in ["BF.RESERVE @ 0.01 100", "BF.ADD @ item"] {
+    for command in ["BF.RESERVE @ 0.01 100", "BF.ADD @ item-of-@"] {
         let mut payload = Vec::new();
         (0..KEYS)
             .for_each(|key| request(&mut payload, command.replace('@', &format!("key:{key}")).split(' ')));
