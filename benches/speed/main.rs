@@ -1,6 +1,7 @@
 //! `make bench`: Bloomline beside RedisBloom (`PEER`) and a do-it-yourself filter, on real servers.
 //! docs/performance.md explains the method. `ONLY` names the sections to run.
 
+mod accuracy;
 mod pauses;
 mod report;
 mod rig;
@@ -9,7 +10,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 14] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("redisbloom", throughput::redisbloom_format),
@@ -21,6 +22,9 @@ const SECTIONS: [(&str, fn()); 11] = [
     ("longest", pauses::longest_call),
     ("storage", storage::large_filter),
     ("merge", storage::merge),
+    ("pages", throughput::huge_pages),
+    ("fresh", pauses::fresh_pages),
+    ("accuracy", accuracy::error_and_size),
 ];
 
 fn main() {

@@ -49,6 +49,18 @@ pub fn latency() {
     table.row("the BF.ADD that adds a 2.7 GB layer", &figures);
 }
 
+/// The first write to a page has the kernel clear all of it.
+pub fn fresh_pages() {
+    let mut table = Table::new("BF.ADD to a new filter of 1 GB, with huge pages: µs", "Without");
+    let samples = Rig::with_and_without_huge_pages().map(|mut rig| {
+        rig.client.run("BF.RESERVE f 0.01 750000000");
+        round_trips(&rig, "BF.ADD f", 0, 100_000)
+    });
+    for (label, part) in [("p50", 0.5), ("p99.9", 0.999)] {
+        table.row(label, &samples.clone().map(|samples| percentile(samples, part)));
+    }
+}
+
 /// The time of the largest BF.BULKADD that each filter takes.
 pub fn longest_call() {
     println!("\n| The largest bulk call, of 16-byte items | Items | ms |\n|---|---:|---:|");

@@ -18,7 +18,8 @@ impl Table {
 
     /// `figures` is ours, and then the other's if there is one.
     pub fn row(&mut self, name: &str, figures: &[f64]) {
-        let number = |value: f64| format!("{value:.*}", if value < 10.0 { 2 } else { 0 });
+        let number =
+            |value: f64| format!("{value:.*}", usize::from(value < 100.0) + usize::from(value < 10.0));
         let (theirs, ratio) = (figures.get(1).copied(), figures.get(1).map(|theirs| theirs / figures[0]));
         let ratio_text = ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
         println!(

@@ -35,6 +35,11 @@ impl Rig {
         std::iter::once(Self::ours(config, load_arguments)).chain(peer).collect()
     }
 
+    /// These differ only where the kernel's transparent huge pages are set to `madvise`.
+    pub fn with_and_without_huge_pages() -> [Self; 2] {
+        ["HUGE_PAGES yes", ""].map(|load_arguments| Self::ours("", load_arguments))
+    }
+
     pub fn link(&self) -> UnixStream {
         UnixStream::connect(self.server.path("socket")).unwrap()
     }

@@ -33,10 +33,14 @@ fn load(rigs: &mut [Rig], numbers: std::ops::Range<u64>, width: usize) {
     }
 }
 
-fn prepared(load_arguments: &str, Shape(_, reserve, loaded, width): Shape) -> Vec<Rig> {
-    let mut rigs = Rig::all("", load_arguments);
+fn prepare(rigs: &mut [Rig], Shape(_, reserve, loaded, width): Shape) {
     rigs.iter_mut().for_each(|rig| rig.client.run(&format!("BF.RESERVE f {reserve}")));
-    load(&mut rigs, 0..loaded, width);
+    load(rigs, 0..loaded, width);
+}
+
+fn prepared(load_arguments: &str, shape: Shape) -> Vec<Rig> {
+    let mut rigs = Rig::all("", load_arguments);
+    prepare(&mut rigs, shape);
     rigs
 }
 
@@ -128,6 +132,14 @@ pub fn window() {
         load(&mut rigs, slice * 800_000..(slice + 1) * 800_000, 16);
     }
     measure(&mut table, &mut rigs, Shape("window", "", 4_000_000, 16), &[SINGLE, TEN, THOUSAND], 10_000);
+}
+
+pub fn huge_pages() {
+    let mut table = Table::new("With huge pages: ns an item", "Without");
+    let mut rigs = Rig::with_and_without_huge_pages();
+    prepare(&mut rigs, CORE[1]);
+    measure(&mut table, &mut rigs, CORE[1], &[SINGLE, THOUSAND, WIDTH], 50_000);
+    [SINGLE, THOUSAND, WIDTH].iter().for_each(|way| table.summarise(way.0));
 }
 
 pub fn lua() {
