@@ -13,6 +13,8 @@ pub struct Hash(pub u64, pub u64);
 pub trait Shape: Copy + std::fmt::Debug {
     /// How many probes a lookup that cannot overlap with others should fetch at once.
     const EAGER_PROBES: u32;
+    /// Whether, in a large layer, each odd probe shares a page with the one before it.
+    const PAIRED: bool;
 
     fn probes(self) -> u32;
     /// The byte offset of a probe, in a layer of `len` bytes.

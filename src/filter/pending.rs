@@ -58,6 +58,15 @@ impl Pending {
         );
     }
 
+    /// Removes the lowest position.
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<usize> {
+        let (index, word) = self.0.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
+        let position = 64 * index + word.trailing_zeros() as usize;
+        *word &= *word - 1;
+        Some(position)
+    }
+
     /// The positions that `keep` accepts. It does not branch on the answers.
     #[inline(always)]
     pub fn filter(mut self, mut keep: impl FnMut(usize) -> bool) -> Self {
@@ -86,7 +95,9 @@ mod tests {
                 .without(Pending::all(5))
                 .for_each(|at| visited.push(at));
             assert_eq!(visited, (5..len).filter(|at| at % 3 > 0).collect::<Vec<_>>());
-            assert_eq!(Pending::all(len).len(), len);
+            let mut all = Pending::all(len);
+            assert_eq!(all.len(), len);
+            assert!(std::iter::from_fn(|| all.pop()).eq(0..len));
         }
     }
 }

@@ -108,6 +108,11 @@ fn held<S: Shape>(
         if count == 0 {
             break;
         }
+        if S::PAIRED && probe % 2 == 1 && count > IN_FLIGHT {
+            passed = paced(kernel, layer, hashes, passed, probe);
+            (fetched, tested) = (fetched.max(probe + 1), count);
+            continue;
+        }
         // If several items all passed they are likely members, and will need every probe.
         let lines = if count == tested && count > 3 { BATCH } else { IN_FLIGHT.min(4 * count) };
         tested = count;
@@ -124,4 +129,24 @@ fn held<S: Shape>(
         );
     }
     passed
+}
+
+/// Tests one probe of many items, each a little after its fetch. No address translation slows
+/// these fetches down, so in one burst they would be more misses than the CPU can have in flight.
+#[inline(always)]
+fn paced<S: Shape>(kernel: Kernel, layer: View<S>, hashes: &[Hash], items: Pending, probe: u32) -> Pending {
+    let mut unfetched = items;
+    let mut fetch_next = || {
+        if let Some(item) = unfetched.pop() {
+            layer.prefetch(hashes[item], probe);
+        }
+    };
+    (0..IN_FLIGHT / 2).for_each(|_| fetch_next());
+    items.filter(
+        #[inline(always)]
+        |item| {
+            fetch_next();
+            layer.test(kernel, hashes[item], probe)
+        },
+    )
 }

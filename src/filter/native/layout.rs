@@ -63,6 +63,7 @@ fn pattern(hash: Hash, probe: u32) -> u64 {
 
 impl Shape for Blocked {
     const EAGER_PROBES: u32 = 2;
+    const PAIRED: bool = true;
 
     #[inline(always)]
     fn probes(self) -> u32 {

@@ -57,6 +57,7 @@ impl Classic {
 
 impl Shape for Classic {
     const EAGER_PROBES: u32 = 3;
+    const PAIRED: bool = false;
 
     #[inline(always)]
     fn probes(self) -> u32 {
