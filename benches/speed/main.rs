@@ -10,9 +10,10 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 14] = [
+const SECTIONS: [(&str, fn()); 15] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
+    ("floor", throughput::floor),
     ("redisbloom", throughput::redisbloom_format),
     ("wide", throughput::wide),
     ("window", throughput::window),

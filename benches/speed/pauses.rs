@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::time::Instant;
 
 use crate::report::Table;
-use crate::rig::{Rig, medians, percentile, requests};
+use crate::rig::{Rig, median_round, percentile, requests};
 
 /// The microseconds of each of `count` round trips.
 fn round_trips(rig: &Rig, head: &str, first: u64, count: u64) -> Vec<f64> {
@@ -39,7 +39,7 @@ pub fn latency() {
         }
     }
     // The first layer is full at 20,000 items, and the second is for 655 million.
-    let figures = medians(&mut rigs, 9, |rig, _| {
+    let figures = median_round(&mut rigs, 9, |rig, _| {
         rig.client.run("DEL g; BF.RESERVE g 1e-6 20000 EXPANSION 32768");
         rig.pump(&requests("BF.MADD g", 0..19_990, 16, 1000));
         let slowest = round_trips(rig, "BF.ADD g", 20_000, 50).into_iter().fold(0.0, f64::max);

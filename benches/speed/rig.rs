@@ -18,16 +18,21 @@ pub fn peer() -> Option<std::path::PathBuf> {
     Some(std::fs::canonicalize(path).expect("PEER should be the path of redisbloom.so"))
 }
 
+/// All servers run on one CPU, so that they meet the same neighbours and caches.
+fn pinned(config: &str, load_arguments: &str) -> Server {
+    Server::new(&format!("{config}\nserver_cpulist 0"), load_arguments)
+}
+
 impl Rig {
     pub fn ours(config: &str, load_arguments: &str) -> Self {
-        let server = Server::new(config, load_arguments).started();
+        let server = pinned(config, load_arguments).started();
         Self { client: server.client(), server, is_peer: false }
     }
 
     /// Bloomline, then RedisBloom if there is one.
     pub fn all(config: &str, load_arguments: &str) -> Vec<Self> {
         let peer = peer().map(|module| {
-            let mut server = Server::new(config, "");
+            let mut server = pinned(config, "");
             server.module = module;
             server.launch();
             Self { client: server.client(), server, is_peer: true }
@@ -101,11 +106,16 @@ pub fn percentile(mut samples: Vec<f64>, part: f64) -> f64 {
     samples[(samples.len() as f64 * part) as usize]
 }
 
-/// The median of `rounds` measurements of each rig, taken in turn so that noise hits all alike.
-pub fn medians(rigs: &mut [Rig], rounds: u64, mut measure: impl FnMut(&mut Rig, u64) -> f64) -> Vec<f64> {
-    let mut samples = vec![Vec::new(); rigs.len()];
-    for round in 0..rounds {
-        rigs.iter_mut().zip(&mut samples).for_each(|(rig, samples)| samples.push(measure(rig, round)));
-    }
-    samples.into_iter().map(|samples| percentile(samples, 0.5)).collect()
+/// Measures each rig in turn, `rounds` times, and returns the round whose ratio is the median. A
+/// shared machine's speed drifts, so figures from different rounds do not compare.
+pub fn median_round(
+    rigs: &mut [Rig],
+    rounds: u64,
+    mut measure: impl FnMut(&mut Rig, u64) -> f64,
+) -> Vec<f64> {
+    let mut rounds: Vec<Vec<_>> =
+        (0..rounds).map(|round| rigs.iter_mut().map(|rig| measure(rig, round)).collect()).collect();
+    let ratio = |figures: &[f64]| figures[0] / figures.get(1).unwrap_or(&1.0);
+    rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    rounds.swap_remove(rounds.len() / 2)
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::report::Table;
-use crate::rig::{Rig, medians, request};
+use crate::rig::{Rig, median_round, request};
 
 fn milliseconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
@@ -13,14 +13,14 @@ fn milliseconds(work: impl FnOnce()) -> f64 {
 
 /// Saving is timed by the CPU that it takes, because the disk's speed is the same for both.
 fn save_and_load(table: &mut Table, rigs: &mut [Rig], rounds: u64) {
-    table.row("SAVE, CPU ms", &medians(rigs, rounds, |rig, _| rig.pump(b"SAVE\r\n") / 1e6));
+    table.row("SAVE, CPU ms", &median_round(rigs, rounds, |rig, _| rig.pump(b"SAVE\r\n") / 1e6));
     let restart = |rig: &mut Rig, _| {
         rig.server.kill();
         let spent = milliseconds(|| rig.server.launch());
         rig.client = rig.server.client();
         spent
     };
-    table.row("start and load, ms", &medians(rigs, rounds, restart));
+    table.row("start and load, ms", &median_round(rigs, rounds, restart));
     let rewrite = |rig: &mut Rig, _| {
         let spent = |rig: &mut Rig| {
             rig.client.stat::<f64>("used_cpu_sys_children") + rig.client.stat::<f64>("used_cpu_user_children")
@@ -29,7 +29,7 @@ fn save_and_load(table: &mut Table, rigs: &mut [Rig], rounds: u64) {
         rig.client.rewrite_aof();
         (spent(rig) - before) * 1e3
     };
-    table.row("AOF rewrite, CPU ms", &medians(rigs, rounds, rewrite));
+    table.row("AOF rewrite, CPU ms", &median_round(rigs, rounds, rewrite));
 }
 
 const CONFIG: &str = "aof-use-rdb-preamble no";
@@ -41,7 +41,7 @@ pub fn small_filters() {
         let mut payload = Vec::new();
         (0..KEYS)
             .for_each(|key| request(&mut payload, command.replace('@', &format!("key:{key}")).split(' ')));
-        let figures = medians(&mut rigs, 3, |rig, _| {
+        let figures = median_round(&mut rigs, 3, |rig, _| {
             rig.client.run("FLUSHALL SYNC");
             rig.pump(&payload) / KEYS as f64
         });
@@ -49,7 +49,7 @@ pub fn small_filters() {
     }
     table.row(
         "memory, bytes a key",
-        &medians(&mut rigs, 1, |rig, _| rig.client.stat::<f64>("used_memory") / KEYS as f64),
+        &median_round(&mut rigs, 1, |rig, _| rig.client.stat::<f64>("used_memory") / KEYS as f64),
     );
     save_and_load(&mut table, &mut rigs, 3);
 }
@@ -84,7 +84,7 @@ pub fn large_filter() {
             }
         })
     };
-    table.row("BF.SCANDUMP, ms", &medians(&mut rigs, 3, dump));
+    table.row("BF.SCANDUMP, ms", &median_round(&mut rigs, 3, dump));
 }
 
 /// BITOP OR is the server's own way to go through as many bytes.
@@ -97,7 +97,7 @@ pub fn merge() {
     let bytes = vec![1u8; rigs[0].client.info("a", "SIZE")];
     rigs[1].client.with::<()>("MSET", ("a", &bytes, "b", &bytes));
     for (name, before) in [("into a new key", "DEL c"), ("into one of them", "COPY a c REPLACE")] {
-        let figures = medians(&mut rigs, 5, |rig, _| {
+        let figures = median_round(&mut rigs, 5, |rig, _| {
             rig.client.run(before);
             let sources = if before == "DEL c" { "a b" } else { "c b" };
             let command = format!("{} c {sources}", if rig.is_peer { "BITOP OR" } else { "BF.MERGE" });

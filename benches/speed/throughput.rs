@@ -1,9 +1,10 @@
 //! Server CPU time an item, for pipelined calls.
 
 use crate::report::Table;
-use crate::rig::{self, Rig, medians, request, requests};
+use crate::rig::{self, Rig, median_round, request, requests};
 
-const ROUNDS: u64 = 5;
+const ROUNDS: u64 = 11;
+const ROUND_ITEMS: u64 = 50_000;
 
 /// A filter to measure: BF.RESERVE's arguments, the items loaded first, and the bytes of an item.
 /// The timed adds come next, and bring it to the state in its name.
@@ -62,7 +63,7 @@ fn measure(
                     })
                     .collect();
             fresh += ROUNDS * count;
-            let figures = medians(rigs, ROUNDS, |rig, round| {
+            let figures = median_round(rigs, ROUNDS, |rig, round| {
                 let Way(_, add, exists, batch) =
                     if rig.is_peer && way.0.starts_with("bulk") { THOUSAND } else { way };
                 let (head, first) = (if kind == "add" { add } else { exists }, firsts[round as usize]);
@@ -76,7 +77,13 @@ fn measure(
 fn compare(title: &str, load_arguments: &str, shapes: &[Shape], ways: &[Way]) -> Table {
     let mut table = Table::new(&format!("{title}: ns an item"), "RedisBloom");
     for &shape in shapes {
-        measure(&mut table, &mut prepared(load_arguments, shape), shape, ways, (shape.2 / 20).min(50_000));
+        measure(
+            &mut table,
+            &mut prepared(load_arguments, shape),
+            shape,
+            ways,
+            (shape.2 / 33).min(ROUND_ITEMS),
+        );
     }
     ways.iter().for_each(|way| table.summarise(way.0));
     table
@@ -99,6 +106,22 @@ pub fn core() {
     }
 }
 
+/// A lookup in a key that does not exist has all of the server's work, and none of a filter's.
+pub fn floor() {
+    let mut table = Table::new("Absent items: ns an item", "No filter");
+    for shape @ Shape(name, _, loaded, width) in CORE {
+        let mut rigs = [Rig::ours("", ""), Rig::ours("", "")];
+        prepare(&mut rigs[..1], shape);
+        for Way(way, _, exists, batch) in [SINGLE, TEN, THOUSAND, WIDTH] {
+            let figures = median_round(&mut rigs, ROUNDS, |rig, round| {
+                let first = loaded + round * ROUND_ITEMS;
+                rig.pump(&requests(exists, first..first + ROUND_ITEMS, width, batch)) / ROUND_ITEMS as f64
+            });
+            table.row(&format!("{name}, {way}"), &figures);
+        }
+    }
+}
+
 pub fn redisbloom_format() {
     compare("Filters in RedisBloom's format", "FORMAT redisbloom", &CORE, &[SINGLE, TEN, THOUSAND]);
 }
@@ -108,11 +131,11 @@ pub fn wide() {
         Shape("8-byte items", "0.01 3000000", 1_000_000, 8),
         Shape("100-byte items", "0.01 3000000", 1_000_000, 100),
         Shape("2 KB items", "0.01 3000000", 200_000, 2048),
-        Shape("full at 0.1", "0.1 5000000", 4_500_000, 16),
-        Shape("full at 0.001", "0.001 5000000", 4_500_000, 16),
-        Shape("full at 1e-6", "1e-6 5000000", 4_500_000, 16),
-        Shape("full at 1e-9", "1e-9 5000000", 4_500_000, 16),
-        Shape("300 layers", "0.01 500 EXPANSION 1", 100_000, 16),
+        Shape("full at 0.1", "0.1 5000000", 3_900_000, 16),
+        Shape("full at 0.001", "0.001 5000000", 3_900_000, 16),
+        Shape("full at 1e-6", "1e-6 5000000", 3_900_000, 16),
+        Shape("full at 1e-9", "1e-9 5000000", 3_900_000, 16),
+        Shape("300 layers", "0.01 500 EXPANSION 1", 90_000, 16),
     ];
     compare("Other items, rates and depths", "", &shapes, &[SINGLE, THOUSAND]);
 }
@@ -131,14 +154,14 @@ pub fn window() {
         std::thread::sleep(std::time::Duration::from_millis(SLICE_MS - now % SLICE_MS));
         load(&mut rigs, slice * 800_000..(slice + 1) * 800_000, 16);
     }
-    measure(&mut table, &mut rigs, Shape("window", "", 4_000_000, 16), &[SINGLE, TEN, THOUSAND], 10_000);
+    measure(&mut table, &mut rigs, Shape("window", "", 4_000_000, 16), &[SINGLE, TEN, THOUSAND], 5_000);
 }
 
 pub fn huge_pages() {
     let mut table = Table::new("With huge pages: ns an item", "Without");
     let mut rigs = Rig::with_and_without_huge_pages();
     prepare(&mut rigs, CORE[1]);
-    measure(&mut table, &mut rigs, CORE[1], &[SINGLE, THOUSAND, WIDTH], 50_000);
+    measure(&mut table, &mut rigs, CORE[1], &[SINGLE, THOUSAND, WIDTH], ROUND_ITEMS);
     [SINGLE, THOUSAND, WIDTH].iter().for_each(|way| table.summarise(way.0));
 }
 
@@ -161,25 +184,25 @@ pub fn lua() {
         .zip(&heads)
         .map(|((name, batch, _), [add, exists])| Way(name, add, exists, *batch))
         .collect();
-    measure(&mut table, &mut rigs, Shape("Lua", "", CORE[0].2, 16), &ways, 50_000);
+    measure(&mut table, &mut rigs, Shape("Lua", "", CORE[0].2, 16), &ways, ROUND_ITEMS);
 }
 
 /// The usual filter without a module: the client hashes, and sends seven bit commands an item.
 pub fn against_setbit() {
     const HASHES: u64 = 7;
     const BITS: u64 = 28_755_176;
-    const COUNT: u64 = 50_000;
     let mut table = Table::new("3,000,000 items at 1%: ns an item", "SETBIT");
     let mut rigs = [Rig::ours("", ""), Rig { is_peer: true, ..Rig::ours("", "") }];
     rigs[0].client.run("BF.RESERVE f 0.01 3000000");
     rigs[1].client.run(&format!("SETBIT f {BITS} 0"));
     for (kind, bit_command) in [("add", "SETBIT f @ 1"), ("present", "GETBIT f @")] {
         for (index, Way(way, add, exists, batch)) in (0..).zip([SINGLE, THOUSAND, WIDTH]) {
-            let figures = medians(&mut rigs, ROUNDS, |rig, round| {
-                let numbers = (index * ROUNDS + round) * COUNT..(index * ROUNDS + round + 1) * COUNT;
+            let figures = median_round(&mut rigs, ROUNDS, |rig, round| {
+                let numbers =
+                    (index * ROUNDS + round) * ROUND_ITEMS..(index * ROUNDS + round + 1) * ROUND_ITEMS;
                 if !rig.is_peer {
                     return rig.pump(&requests(if kind == "add" { add } else { exists }, numbers, 16, batch))
-                        / COUNT as f64;
+                        / ROUND_ITEMS as f64;
                 }
                 let mut payload = Vec::new();
                 for (number, seed) in numbers.flat_map(|number| (0..HASHES).map(move |seed| (number, seed))) {
@@ -187,7 +210,7 @@ pub fn against_setbit() {
                         xxhash_rust::xxh3::xxh3_64_with_seed(rig::item(number, 16).as_bytes(), seed) % BITS;
                     request(&mut payload, bit_command.replace('@', &bit.to_string()).split(' '));
                 }
-                rig.pump(&payload) / COUNT as f64
+                rig.pump(&payload) / ROUND_ITEMS as f64
             });
             table.row(&format!("{kind}, {way}"), &figures);
         }
