@@ -21,18 +21,15 @@ const LONGEST_ITEM: usize = 2 * LINE_BYTES;
 type Place = *const [u8];
 
 struct Hint {
-    /// The newest layer of the chain that the last call used.
-    last: Cell<Option<Place>>,
-    /// Set once two calls in a row have used a chain that has large layers.
-    scheme: Cell<Option<Native>>,
-    /// Those layers, newest first.
+    /// The large layers of the last chain that had any, newest first.
     layers: [Cell<Option<(Blocked, Place)>>; MOST_LAYERS],
+    /// Set by a call that uses those layers again, and taken by the guess that follows it.
+    scheme: Cell<Option<Native>>,
 }
 
 thread_local! {
-    static HINT: Hint = const {
-        Hint { last: Cell::new(None), scheme: Cell::new(None), layers: [const { Cell::new(None) }; MOST_LAYERS] }
-    };
+    static HINT: Hint =
+        const { Hint { layers: [const { Cell::new(None) }; MOST_LAYERS], scheme: Cell::new(None) } };
 }
 
 fn large(layer: &Layer<Blocked>) -> Option<(Blocked, Place)> {
@@ -43,11 +40,11 @@ fn large(layer: &Layer<Blocked>) -> Option<(Blocked, Place)> {
 /// Notes the chain that a single command uses.
 #[inline(always)]
 pub(super) fn note(chain: &Chain<Native>) {
-    let newest = large(chain.newest()).map(|(_, place)| place);
+    let Some((_, newest)) = large(chain.newest()) else { return };
     HINT.with(|hint| {
-        if hint.last.replace(newest).zip(newest).is_none_or(|(last, newest)| !std::ptr::eq(last, newest)) {
-            hint.scheme.set(None);
-        } else if hint.scheme.replace(Some(chain.scheme)).is_none() {
+        if hint.layers[0].get().is_some_and(|(_, last)| std::ptr::eq(last, newest)) {
+            hint.scheme.set(Some(chain.scheme));
+        } else {
             let mut layers = chain.layers.iter().rev();
             hint.layers.iter().for_each(|slot| slot.set(layers.next().and_then(large)));
         }
@@ -63,7 +60,7 @@ pub fn anticipate(item: &[u8]) {
 #[inline(always)]
 fn for_each_guess(item: &[u8], mut visit: impl FnMut(Place, usize)) {
     HINT.with(|hint| {
-        let Some(scheme) = hint.scheme.get().filter(|_| item.len() <= LONGEST_ITEM) else { return };
+        let Some(scheme) = hint.scheme.take().filter(|_| item.len() <= LONGEST_ITEM) else { return };
         let (hash, mut probes) = (scheme.hash(item), Blocked::EAGER_PROBES);
         for (shape, place) in hint.layers.iter().map_while(Cell::get) {
             for probe in 0..shape.probes().min(probes) {
@@ -101,13 +98,12 @@ mod tests {
         let written: Vec<_> = lines.filter(|(_, line)| *line != [0; LINE_BYTES]).map(|(at, _)| at).collect();
         assert_eq!(written.len(), 2);
 
-        for chain in [&ours, &other, &ours, &small, &small, &ours] {
+        for chain in [&ours, &other, &small, &small, &ours] {
             note(chain);
             assert_eq!(guessed_lines(b"item"), []);
         }
         note(&ours);
-        drop(ours);
-        anticipate(b"item");
         assert_eq!(guessed_lines(b"item"), written);
+        assert_eq!(guessed_lines(b"item"), [], "the call between used no large native filter");
     }
 }

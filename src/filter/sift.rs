@@ -131,8 +131,8 @@ fn held<S: Shape>(
     passed
 }
 
-/// Tests one probe of many items, each a little after its fetch. No address translation slows
-/// these fetches down, so in one burst they would be more misses than the CPU can have in flight.
+/// Tests one probe of many items, each a little after its fetch. In a large layer their pages
+/// are already translated, so one burst of fetches would be more than the CPU can have in flight.
 #[inline(always)]
 fn paced<S: Shape>(kernel: Kernel, layer: View<S>, hashes: &[Hash], items: Pending, probe: u32) -> Pending {
     let mut unfetched = items;
