@@ -108,9 +108,11 @@ fn atomic_slot_migration_carries_filters_under_writes() {
     if !is_valkey() {
         // Redis drops a key that the target refuses, so the limit on one filter must not apply.
         nodes[0].client().run("BF.INSERT {b}huge CAPACITY 50000000 ITEMS x");
-        nodes[1]
-            .client()
-            .run("CONFIG SET maxmemory 200mb maxmemory-policy allkeys-lru; SETRANGE {c}ballast 110000000 x");
+        // Only the ballast has an expiry, so making room never evicts a filter.
+        nodes[1].client().run(
+            "CONFIG SET maxmemory 170mb maxmemory-policy volatile-lru; \
+             SETRANGE {c}ballast 110000000 x; EXPIRE {c}ballast 9999",
+        );
     }
     reshard_under_writes(&nodes, || {
         match is_valkey() {

@@ -54,13 +54,15 @@ fn one_filter_cannot_empty_a_cache() {
     });
     let keys: u64 = client.get("DBSIZE");
     assert_contains(client.error("BF.RESERVE f 0.01 20000000"), "OOM");
-    client.run("BF.RESERVE f 1e-12 20000 EXPANSION 1");
+    // Until it is used, a new key is as likely to be evicted as any other.
+    client.run("MULTI; BF.RESERVE f 1e-12 20000 EXPANSION 1; BF.CARD f; BF.CARD f; EXEC");
     let refused = (0..200).any(|call| {
         let data: Vec<u8> = (call * 20_000..(call + 1) * 20_000).flat_map(u32::to_le_bytes).collect();
         error_text(&client.reply("BF.BULKADD f NOCREATE WIDTH 4", data))
             .is_some_and(|error| error.starts_with("OOM"))
     });
-    assert!(refused && client.get::<u64>("DBSIZE") > keys * 6 / 10);
+    assert!(refused);
+    assert!(client.get::<u64>("DBSIZE") > keys * 6 / 10);
 }
 
 #[test]
