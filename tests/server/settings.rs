@@ -70,5 +70,5 @@ fn a_filter_in_huge_pages_works_and_is_freed() {
     assert_eq!(client.add("f", &items("x", 0..1000)), 1000);
     assert_eq!(client.present("f", &items("x", 0..1000)), 1000);
     client.run("DEL f");
-    assert_eq!(client.stat::<u64>("bf_bytes"), 0);
+    wait_until("it is freed, which Valkey does in the background", || client.stat::<u64>("bf_bytes") == 0);
 }
