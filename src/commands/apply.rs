@@ -41,8 +41,5 @@ pub fn apply<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     if let Items::Bulk(_, data) = items {
         bulk::check_add(&mut slot, &setup, &data)?;
     }
-    match write::add(&mut slot, setup, items, Verbatim::No)? {
-        (_, None) => Ok(Reply::Ok),
-        (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
-    }
+    write::add_all(&mut slot, setup, items, Verbatim::No).map(|_| Reply::Ok)
 }

@@ -27,10 +27,8 @@ pub fn bulk_add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     }
     let setup = create::if_missing(&mut slot, &Options::default())?;
     check_add(&mut slot, &setup, &bulk)?;
-    match write::add(&mut slot, setup, Items::Bulk(words, bulk), Verbatim::Allowed)? {
-        (new, None) => Ok(reply(options, &bulk, &new)),
-        (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
-    }
+    let new = write::add_all(&mut slot, setup, Items::Bulk(words, bulk), Verbatim::Allowed)?;
+    Ok(reply(options, &bulk, &new))
 }
 
 /// `BF.BULKEXISTS key [COUNT] (LINES | WIDTH n) data`

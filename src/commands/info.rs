@@ -24,7 +24,7 @@ const FIELDS: [Field; 10] = [
     (c"CURRENTERROR", c"Current error rate", |filter, env| Reply::Double(filter.current_error(env))),
     (c"SEED", c"Seed", |filter, _| optional(filter.params().seed)),
     (c"WINDOW", c"Window", |filter, _| optional(filter.params().window.map(u32::from))),
-    (c"FORMAT", c"Format", |filter, _| Reply::Bytes(filter.params().format.name().as_bytes().into())),
+    (c"FORMAT", c"Format", |filter, _| Reply::Bytes(filter.format().name().as_bytes().into())),
 ];
 
 /// The selectors as COMMAND DOCS lists them.

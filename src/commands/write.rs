@@ -98,6 +98,14 @@ pub fn add(
     Ok((new, added.error.filter(|error| !(*error == Error::Full && server.is_replay()))))
 }
 
+/// Like [`add`], for a reply that has no place for an error after the answers.
+pub fn add_all(slot: &mut Slot, setup: Setup, items: Items, verbatim: Verbatim) -> Result<Answers> {
+    match add(slot, setup, items, verbatim)? {
+        (new, None) => Ok(new),
+        (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
+    }
+}
+
 /// A setup that is a whole command.
 pub fn set_up_alone(slot: &mut Slot, setup: Setup) -> Result<Reply<'static>> {
     if let Some(done) = set_up(slot, setup)? {
