@@ -1,9 +1,7 @@
 //! False positives and size, with the same items in each module.
 
-use std::ops::Range;
-
 use crate::report::Table;
-use crate::rig::{Rig, item};
+use crate::rig::{self, Rig};
 
 /// BF.RESERVE's arguments, the items added, and the number of such filters that share the lookups.
 const CASES: [(&str, u64, u64); 8] = [
@@ -17,16 +15,12 @@ const CASES: [(&str, u64, u64); 8] = [
     ("0.01 1000 EXPANSION 1", 100_000, 4),
 ];
 
-fn batches(numbers: Range<u64>) -> impl Iterator<Item = Vec<String>> {
-    let batch = move |first| (first..numbers.end).take(10_000).map(|number| item(number, 16)).collect();
-    numbers.clone().step_by(10_000).map(batch)
-}
-
 /// The false positives as a multiple of the requested rate, and the bits an item.
 fn measure(rig: &mut Rig, (reserve, added, filters): (&str, u64, u64)) -> [f64; 2] {
     let rate: f64 = reserve.split(' ').next().unwrap().parse().unwrap();
     let strangers = (10_000.0 / rate).min(2e7) as u64 / filters;
     let (client, mut wrong) = (&mut rig.client, 0);
+    let batches = |numbers| rig::batches(numbers, 16, 10_000);
     for first in (0..filters).map(|filter| filter * (added + strangers)) {
         let end = first + added;
         client.run(&format!("DEL f; BF.RESERVE f {reserve}"));

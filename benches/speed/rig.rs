@@ -81,6 +81,14 @@ pub fn item(number: u64, width: usize) -> String {
     format!("{number:0width$}")
 }
 
+/// The numbers as items, `batch` at a time.
+pub fn batches(numbers: Range<u64>, width: usize, batch: usize) -> impl Iterator<Item = Vec<String>> {
+    let end = numbers.end;
+    numbers
+        .step_by(batch)
+        .map(move |first| (first..end).take(batch).map(|number| item(number, width)).collect())
+}
+
 pub fn request<W: AsRef<[u8]>>(out: &mut Vec<u8>, words: impl IntoIterator<Item = W>) {
     let mut command = redis::Cmd::new();
     words.into_iter().for_each(|word| _ = command.arg(word.as_ref()));
@@ -91,8 +99,7 @@ pub fn request<W: AsRef<[u8]>>(out: &mut Vec<u8>, words: impl IntoIterator<Item 
 pub fn requests(head: &str, numbers: Range<u64>, width: usize, batch: usize) -> Vec<u8> {
     let joiner = [("LINES", "\n"), ("WIDTH", "")].into_iter().find(|(word, _)| head.contains(word));
     let mut out = Vec::new();
-    for first in numbers.clone().step_by(batch) {
-        let mut items: Vec<_> = (first..numbers.end).take(batch).map(|number| item(number, width)).collect();
+    for mut items in batches(numbers, width, batch) {
         if let Some((_, joiner)) = joiner {
             items = vec![items.join(joiner)];
         }
