@@ -15,6 +15,7 @@ mod model;
 mod persistence;
 mod recorded_replies;
 mod redisbloom;
+mod released;
 mod replication;
 mod reshaping;
 mod settings;

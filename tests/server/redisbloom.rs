@@ -1,8 +1,5 @@
 //! What RedisBloom stored, from the recordings in tests/fixtures/redisbloom.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-
 use base64::prelude::*;
 use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
@@ -148,29 +145,10 @@ fn data_that_cannot_be_read_is_refused_by_name() {
 
 /// Plays a RedisBloom primary: a full sync with a recorded file, then `commands` as they were typed.
 fn follow_redisbloom(replica: &Server, commands: &[String]) -> Client {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut client = replica.client();
-    client.run(&format!("REPLICAOF 127.0.0.1 {}", listener.local_addr().unwrap().port()));
-    let mut link = listener.accept().unwrap().0;
-    for line in BufReader::new(link.try_clone().unwrap()).lines() {
-        match line.unwrap().as_str() {
-            "PING" => link.write_all(b"+PONG\r\n").unwrap(),
-            "REPLCONF" => link.write_all(b"+OK\r\n").unwrap(),
-            "PSYNC" => break,
-            _ => {}
-        }
-    }
     let file = std::fs::read(fixture("redisbloom/2.2.18/dump.rdb")).unwrap();
-    write!(link, "+FULLRESYNC {} 0\r\n${}\r\n", "a".repeat(40), file.len()).unwrap();
-    link.write_all(&file).unwrap();
-    for command in commands.iter().map(String::as_str).chain(["SET done 1"]) {
-        link.write_all(&redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).get_packed_command())
-            .unwrap();
-    }
-    wait_until("the replica has it all", || client.reply("EXISTS", "done") == Value::Int(1));
-    assert_eq!(client.stat::<u64>("unexpected_error_replies"), 0);
-    client.run("REPLICAOF NO ONE");
-    client
+    let pack =
+        |line: &String| redis::Cmd::new().arg(line.split(' ').collect::<Vec<_>>()).get_packed_command();
+    crate::topology::follow_mock(replica, &file, &commands.iter().flat_map(pack).collect::<Vec<_>>())
 }
 
 #[test]

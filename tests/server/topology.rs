@@ -1,5 +1,8 @@
 //! Replicas and clusters, for the tests that need them.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use crate::prelude::*;
 
 /// A server that other servers can follow at once.
@@ -28,6 +31,31 @@ pub fn assert_same(replica: &Server, primary: &Server) {
     catch_up(replica, primary);
     assert_eq!(replica.client().digest(), primary.client().digest());
     assert_eq!(replica.client().stat::<u64>("unexpected_error_replies"), 0);
+}
+
+/// Plays a primary: a full sync with the RDB file `file`, then `stream`, which is commands in RESP.
+/// Promotes the replica once it has run them all.
+pub fn follow_mock(replica: &Server, file: &[u8], stream: &[u8]) -> Client {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut client = replica.client();
+    client.run(&format!("REPLICAOF 127.0.0.1 {}", listener.local_addr().unwrap().port()));
+    let mut link = listener.accept().unwrap().0;
+    for line in BufReader::new(link.try_clone().unwrap()).lines() {
+        match line.unwrap().as_str() {
+            "PING" => link.write_all(b"+PONG\r\n").unwrap(),
+            "REPLCONF" => link.write_all(b"+OK\r\n").unwrap(),
+            "PSYNC" => break,
+            _ => {}
+        }
+    }
+    write!(link, "+FULLRESYNC {} 0\r\n${}\r\n", "a".repeat(40), file.len()).unwrap();
+    link.write_all(file).unwrap();
+    link.write_all(stream).unwrap();
+    link.write_all(&redis::cmd("SET").arg("done").arg(1).get_packed_command()).unwrap();
+    wait_until("the replica has it all", || client.reply("EXISTS", "done") == Value::Int(1));
+    assert_eq!(client.stat::<u64>("unexpected_error_replies"), 0);
+    client.run("REPLICAOF NO ONE; DEL done");
+    client
 }
 
 /// Three primaries with a third of the slots each, then a replica of each if `size` is six.
