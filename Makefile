@@ -75,16 +75,13 @@ $(MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 	@$(MAKE) --no-print-directory build
 	@touch $@
 
-install: $(MODULE) ## Install the module, a config snippet and the licence (PREFIX=, DESTDIR=)
+install: $(MODULE) ## Install the module and the licence (PREFIX=, DESTDIR=)
 	install -D -m 755 $(MODULE) "$(DESTDIR)$(PREFIX)/lib/bloomline/libbloomline.so"
 	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/bloomline/LICENSE"
-	printf '# Include this file in redis.conf, or copy the line below to it.\nloadmodule "%s"\n' \
-		"$$(realpath -ms "$(PREFIX)")/lib/bloomline/libbloomline.so" | \
-		install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/share/bloomline/bloomline.conf"
+	@echo "Add this line to redis.conf: loadmodule $$(realpath -ms "$(PREFIX)")/lib/bloomline/libbloomline.so"
 
 uninstall: ## Remove what install installed
-	rm -rf "$(DESTDIR)$(PREFIX)/lib/bloomline" "$(DESTDIR)$(PREFIX)/share/bloomline" \
-		"$(DESTDIR)$(PREFIX)/share/doc/bloomline"
+	rm -rf "$(DESTDIR)$(PREFIX)/lib/bloomline" "$(DESTDIR)$(PREFIX)/share/doc/bloomline"
 
 package: build ## Write a tarball and a .deb to dist/
 	@scripts/package.sh $(VERSION)

@@ -32,7 +32,7 @@ Depends: libc6 (>= ${glibc#GLIBC_}), libgcc-s1
 Suggests: redis-server (>= 5:6.2) | valkey-server
 Description: scalable Bloom filters for Redis and Valkey
  A module with the BF.* commands, which replaces RedisBloom's Bloom filters.
- To load it, add "include /usr/share/bloomline/bloomline.conf" to redis.conf.
+ To load it, add "loadmodule /usr/lib/bloomline/libbloomline.so" to redis.conf.
 CONTROL
 deb=dist/bloomline_${version}_$architecture.deb
 dpkg-deb --root-owner-group -Zxz --build "$root" "$deb" >/dev/null
