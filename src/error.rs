@@ -53,6 +53,8 @@ pub enum Error {
     NonScalingWindow,
     #[error("ERR the time must be a whole number of milliseconds since 1970")]
     BadTime,
+    #[error("ERR a script cannot change a window while lua-replicate-commands is no; set it to yes")]
+    ClockInScript,
     #[error("Invalid information value")]
     UnknownSelector,
     #[error("ERR {0} needs the native format; RedisBloom's format has no seed and no time (see bf-format)")]
@@ -71,6 +73,11 @@ pub enum Error {
     TooManyLayers(usize),
     #[error("ERR filter would pass the limit of {most} bytes")]
     TooLarge { most: u64 },
+    #[error(
+        "ERR Redis 6.2 cannot load a layer of 4 GiB or more in RedisBloom's format; use the native format, \
+         or Redis 7 or later"
+    )]
+    LayerUnreadable,
     #[error(
         "OOM not enough memory: the filter needs {needed} bytes ({charged} as the allocator counts), and \
          maxmemory leaves it {room}"
@@ -148,7 +155,28 @@ pub enum Error {
     Internal,
 }
 
+/// Why a filter could not be made or grown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Memory,
+    /// The filter is full, or at a limit on its layers or size.
+    Full,
+}
+
 impl Error {
+    pub fn refusal(&self) -> Option<Refusal> {
+        match self {
+            Self::StoppedMidway { cause, .. } => cause.refusal(),
+            Self::OverMaxmemory { .. } | Self::OverMachine { .. } | Self::AllocationFailed { .. } => {
+                Some(Refusal::Memory)
+            }
+            Self::Full | Self::TooManyLayers(_) | Self::TooLarge { .. } | Self::LayerUnreadable => {
+                Some(Refusal::Full)
+            }
+            _ => None,
+        }
+    }
+
     /// The text without its error code, for use inside another message.
     pub fn reason(&self) -> String {
         self.to_string().trim_start_matches("ERR ").into()

@@ -1,11 +1,11 @@
 //! BF.ADD, BF.MADD and BF.INSERT.
 
 use super::options::Options;
-use super::write::{self, ADD_EVENT, Items, Verbatim};
-use super::{create, some};
+use super::some;
+use super::write::{self, ADD_EVENT, Items};
 use crate::error::{Error, Result};
-use crate::filter::{Answers, Env, Format, anticipate};
-use crate::host::{Arg, Call, Reply, Slot};
+use crate::filter::{Env, anticipate};
+use crate::host::{Arg, Call, Replicate, Reply, copies_may_differ};
 
 /// `BF.ADD key item`
 #[inline(always)]
@@ -16,12 +16,13 @@ pub fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let mut slot = call.write(key)?;
     if let Some(new) = slot.filter()?.and_then(|filter| filter.try_add_one(bytes)) {
         if new {
-            slot.replicate_verbatim();
-            slot.announce(ADD_EVENT);
+            slot.commit(Replicate::Verbatim, &[ADD_EVENT]);
+        } else if copies_may_differ() {
+            slot.commit(Replicate::Verbatim, &[]);
         }
         return Ok(Reply::Bool(new));
     }
-    let (new, refusal) = add_arguments(slot, &Options::default(), std::slice::from_ref(item))?;
+    let (new, refusal) = write::add(slot, &Options::default(), Items::Args(std::slice::from_ref(item)))?;
     refusal.map_or(Ok(Reply::Bool(new.first() == Some(&true))), Err)
 }
 
@@ -29,7 +30,7 @@ pub fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 pub fn madd<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
     let items = some(items)?;
-    let (new, refusal) = add_arguments(call.write(key)?, &Options::default(), items)?;
+    let (new, refusal) = write::add(call.write(key)?, &Options::default(), Items::Args(items))?;
     Ok(Reply::Answers(new, refusal))
 }
 
@@ -45,14 +46,6 @@ pub fn insert<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         parsed => parsed,
     }?;
     let items = some(rest.as_slice())?;
-    let (new, refusal) = add_arguments(call.write(key)?, &options, items)?;
+    let (new, refusal) = write::add(call.write(key)?, &options, Items::Args(items))?;
     Ok(Reply::Answers(new, refusal))
-}
-
-fn add_arguments(mut slot: Slot, options: &Options, items: &[Arg]) -> Result<(Answers, Option<Error>)> {
-    let setup = create::if_missing(&mut slot, options)?;
-    // A RedisBloom replica would refuse some spellings of BF.INSERT's options that we take.
-    let risky = *options != Options::default()
-        && slot.any_filter().is_none_or(|filter| filter.format() != Format::Native);
-    write::add(&mut slot, setup, Items::Args(items), if risky { Verbatim::No } else { Verbatim::Allowed })
 }

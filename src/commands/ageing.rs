@@ -1,10 +1,14 @@
 //! Moving a window on without adding to it: BF.ADVANCE, and the timer that frees a burst.
 
-use super::write::{self, Setup};
+use std::ffi::CStr;
+
 use crate::error::{Error, Result};
-use crate::filter::Env;
-use crate::host::{Call, Reply, Slot};
+use crate::filter::{Env, Filter};
+use crate::host::Piece::Words;
+use crate::host::{Call, Replicate, Reply, Server, Slot};
 use crate::parse;
+
+pub const ADVANCE_EVENT: &CStr = c"bloom.advance";
 
 /// `BF.ADVANCE key unix-time-milliseconds`: how a primary tells replicas and the AOF the time.
 pub fn advance<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
@@ -12,17 +16,32 @@ pub fn advance<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let time = parse::time(time.bytes())?;
     // A client cannot make items expire early.
     let time = if call.server().is_replay() { time } else { time.min(call.server().now()) };
-    move_on(call.write(key)?, Setup::Advance(time))
+    move_on(call.write(key)?, time)
 }
 
 fn on_timer<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
-    move_on(call.write(key)?, Setup::None)
+    let now = call.server().now();
+    move_on(call.write(key)?, now)
 }
 
-fn move_on(mut slot: Slot, setup: Setup) -> Result<Reply<'static>> {
-    let burst = burst_end(&mut slot);
-    write::set_up_alone(&mut slot, setup).inspect(|_| watch_burst(&mut slot, burst))
+fn move_on(mut slot: Slot, time: u64) -> Result<Reply<'static>> {
+    let (server, name, burst) = (slot.server(), slot.name(), burst_end(&mut slot));
+    let filter = slot.filter()?.ok_or(Error::NotFound)?;
+    check_clock(filter, server)?;
+    if filter.advance(time) {
+        slot.restructured();
+        watch_burst(&mut slot, burst);
+        slot.commit(Replicate::Command(c"BF.ADVANCE", &[name, Words(&time.to_string())]), &[ADVANCE_EVENT]);
+    }
+    Ok(Reply::Ok)
+}
+
+/// A script that is run again later would put a window's items in another slice of time.
+#[inline(always)]
+pub(super) fn check_clock(filter: &Filter, server: Server) -> Result<()> {
+    let refused = filter.time().is_some() && server.script_will_run_again() && !server.is_replay();
+    if refused { Err(Error::ClockInScript) } else { Ok(()) }
 }
 
 #[inline(always)]

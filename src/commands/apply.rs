@@ -1,11 +1,11 @@
-//! BF.APPLY, which replicas and the AOF get for a call that set its key up and added items.
+//! BF.APPLY, which release 0.1.0 wrote to replicas and AOFs for a call that set its key up and added items.
 
-use super::options::BulkOptions;
+use super::options::{BulkOptions, Options};
+use super::some;
 use super::split::Bulk;
-use super::write::{self, Items, Setup, Verbatim};
-use super::{bulk, some};
+use super::write::{self, Items};
 use crate::error::{Error, Result};
-use crate::filter::{Blueprint, Env};
+use crate::filter::Blueprint;
 use crate::host::{Arg, Call, Reply};
 use crate::parse::{self, is};
 
@@ -18,28 +18,24 @@ pub fn apply<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         [first, items @ ..] if is(first.bytes(), "ITEMS") => Items::Args(some(items)?),
         [options @ .., data] => {
             let split = BulkOptions::parse(some(options)?.iter().map(Arg::bytes))?.split;
-            Items::Bulk(options, Bulk::new(data.bytes(), split)?)
+            Items::Bulk(Bulk::new(data.bytes(), split)?)
         }
         [] => return Err(Error::Arity),
     };
     let mut slot = call.write(key)?;
-    let server = slot.server();
-    let setup = if is(word.bytes(), "HEADER") {
+    let mut options = Options::default();
+    options.no_create = true;
+    if is(word.bytes(), "HEADER") {
         if slot.any_filter().is_some() {
             return Err(Error::Exists);
         }
-        let filter = Blueprint::decode(value.bytes())?.build(&server)?;
+        let filter = Blueprint::decode(value.bytes())?.build(&slot.server())?;
         filter.check_whole().or(Err(Error::Damaged("the header is not that of an empty filter")))?;
-        Setup::Create(filter)
+        slot.store(filter);
     } else if is(word.bytes(), "TIME") {
-        let time = parse::time(value.bytes())?;
-        // A client's time is not believed: its items are added as of now.
-        if server.is_replay() { Setup::Advance(time) } else { Setup::None }
+        options.time = Some(parse::time(value.bytes())?);
     } else {
         return Err(Error::UnknownArgument);
-    };
-    if let Items::Bulk(_, data) = items {
-        bulk::check_add(&mut slot, &setup, &data)?;
     }
-    write::add_all(&mut slot, setup, items, Verbatim::No).map(|_| Reply::Ok)
+    write::add_all(slot, &options, items).map(|_| Reply::Ok)
 }

@@ -1,30 +1,41 @@
 //! BF.RESERVE and BF.PLAN, and the creation that the adding commands share.
 
 use super::options::Options;
-use super::write::{self, Setup};
 use crate::error::{Error, Result};
-use crate::filter::{Blueprint, Env, params};
-use crate::host::{Arg, Call, Reply, Server, Slot};
+use crate::filter::{AsOf, Blueprint, Filter, Format, Params, params};
+use crate::host::Piece::{Bytes, Words};
+use crate::host::{Arg, Call, Origin, Replicate, Reply, Server, note_that_copies_may_differ};
 use crate::settings;
+
+pub const CREATE_EVENT: &std::ffi::CStr = c"bloom.reserve";
 
 /// `BF.RESERVE key error capacity [options]`
 pub fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, words @ ..] = call.args() else { return Err(Error::Arity) };
     let words = || words.iter().map(Arg::bytes);
+    let (server, origin) = (*call.server(), call.server().origin());
     let options = match Options::of_reserve(words()) {
-        Err(_) if call.server().is_replay() => Options::of_replayed_reserve(words()),
+        Err(_) if origin == Origin::Replay => Options::of_replayed_reserve(words()),
+        Ok(options) if origin == Origin::Replay => Ok(options.as_redisbloom_read_them()),
         parsed => parsed,
     }?;
     let mut slot = call.write(key)?;
-    let Setup::Create(filter) = if_missing(&mut slot, &options)? else { return Err(Error::Exists) };
-    write::set_up_alone(&mut slot, Setup::Create(filter))
+    if slot.any_filter().is_some() {
+        return Err(Error::Exists);
+    }
+    let filter = new_filter(&options, |_| 0, server)?;
+    // The header spells out the seed and every default.
+    let (name, header) = (slot.name(), filter.header());
+    slot.store(filter);
+    slot.commit(Replicate::Command(c"BF.LOADCHUNK", &[name, Words("1"), Bytes(&header)]), &[CREATE_EVENT]);
+    Ok(Reply::Ok)
 }
 
 /// `BF.PLAN error capacity [options]`
 pub fn plan<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let options = Options::of_reserve(call.args().iter().map(Arg::bytes))?;
-    let blueprint = blueprint(&options, *call.server())?;
-    let capacity = options.params(settings::defaults()).capacity;
+    let params = client_params(&options, settings::defaults())?;
+    let (blueprint, capacity) = (Blueprint::new(params, call.server())?, params.capacity);
     Ok(Reply::Map(vec![
         (c"Size", Reply::Integer(blueprint.size())),
         (c"Size at capacity", Reply::Integer(blueprint.steady_size())),
@@ -33,23 +44,36 @@ pub fn plan<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     ]))
 }
 
-fn blueprint(options: &Options, server: Server) -> Result<Blueprint> {
-    if server.is_replay() {
-        return Blueprint::new(options.replayed_params(settings::defaults()), &server);
-    }
-    let params = options.params(settings::defaults());
-    params::check_error_floor(params.error)?;
-    Blueprint::new(params, &server)
+fn client_params(options: &Options, defaults: Params) -> Result<Params> {
+    let params = options.params(defaults);
+    params::check_error_floor(params.error).map(|_| params)
 }
 
-/// The filter to create if the key has none. Nothing is stored yet.
-#[inline(always)]
-pub(super) fn if_missing(slot: &mut Slot, options: &Options) -> Result<Setup> {
-    if slot.any_filter().is_some() {
-        Ok(Setup::None)
-    } else if options.no_create {
-        Err(Error::NotFound)
-    } else {
-        blueprint(options, slot.server())?.build(&slot.server()).map(Setup::Create)
-    }
+/// The filter that a write creates. Unless the options have a capacity, it has room for the `items`
+/// that the call brings.
+pub(super) fn new_filter(options: &Options, items: impl Fn(Format) -> u64, server: Server) -> Result<Filter> {
+    let defaults = settings::defaults();
+    let sized = || Params { capacity: defaults.capacity.max(items(defaults.format)), ..defaults };
+    let origin = server.origin();
+    let params = match origin {
+        Origin::Client if server.script_will_run_again() => {
+            let params = client_params(options, sized())?;
+            if params.window.is_some() {
+                return Err(Error::ClockInScript);
+            }
+            note_that_copies_may_differ();
+            Params { seed: params.seed.or((params.format == Format::Native).then_some(0)), ..params }
+        }
+        Origin::Client => client_params(options, sized())?,
+        Origin::Replay if options.is_spelt_out() => options.spelt_params(),
+        Origin::Replay | Origin::ReplayedScript => {
+            note_that_copies_may_differ();
+            options.replayed_params(if origin == Origin::Replay { defaults } else { sized() })
+        }
+    };
+    let blueprint = match options.time.filter(|_| origin.is_replay()) {
+        Some(time) => Blueprint::new(params, &AsOf(&server, time)),
+        None => Blueprint::new(params, &server),
+    };
+    blueprint?.build(&server)
 }

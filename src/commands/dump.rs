@@ -3,7 +3,7 @@
 use super::ageing;
 use crate::error::{Error, Result};
 use crate::filter::{Blueprint, Chunk, HEADER_CURSOR};
-use crate::host::{Call, Reply};
+use crate::host::{Call, Replicate, Reply};
 use crate::parse;
 
 /// `BF.SCANDUMP key cursor`
@@ -40,7 +40,6 @@ pub fn load_chunk<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         return Ok(Reply::Ok);
     }
     ageing::watch_burst(&mut slot, None);
-    slot.replicate_verbatim();
-    slot.announce(c"bloom.loadchunk");
+    slot.commit(Replicate::Verbatim, &[c"bloom.loadchunk"]);
     Ok(Reply::Ok)
 }

@@ -1,5 +1,6 @@
 //! The commands' options, and how they combine with the settings.
 
+use std::fmt::Write;
 use std::num::NonZeroU32;
 
 use super::split::Split;
@@ -20,6 +21,11 @@ pub struct Options {
     seed: Option<u64>,
     window: Option<NonZeroU32>,
     pub no_create: bool,
+    /// The primary's time. A client's is not believed.
+    pub time: Option<u64>,
+    /// A primary has spelt out every parameter of a filter in RedisBloom's format. It says so by
+    /// giving the capacity twice, because a RedisBloom replica would refuse a word of our own.
+    redisbloom: bool,
 }
 
 impl Options {
@@ -49,21 +55,54 @@ impl Options {
         let mut options = Self::default();
         loop {
             let word = words.next().ok_or(Error::Arity)?;
-            let mut value = || words.next().ok_or(Error::Arity);
             if is(word, "ITEMS") {
                 return Ok(options);
-            } else if is(word, "NOCREATE") {
-                options.no_create = true;
-            } else if is(word, "ERROR") {
-                options.error = Some(parse::error_rate(value()?).or(Err(Error::InsertErrorRate))?);
-            } else if is(word, "CAPACITY") {
-                options.capacity = Some(parse::capacity(value()?).or(Err(Error::InsertCapacity))?);
-            } else if is(word, "EXPANSION") {
-                options.expansion = Some(parse::expansion(value()?).or(Err(Error::InsertExpansion))?);
-            } else {
-                options.take_shared(word, words)?;
             }
+            options.take_adding(word, words)?;
         }
+    }
+
+    /// Takes an option of BF.INSERT or BF.BULKADD, with its value.
+    fn take_adding<'a>(&mut self, word: &[u8], words: &mut impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let mut value = || words.next().ok_or(Error::Arity);
+        if is(word, "NOCREATE") {
+            self.no_create = true;
+        } else if is(word, "ERROR") {
+            self.error = Some(parse::error_rate(value()?).or(Err(Error::InsertErrorRate))?);
+        } else if is(word, "CAPACITY") {
+            let capacity = Some(parse::capacity(value()?).or(Err(Error::InsertCapacity))?);
+            self.redisbloom = self.capacity == capacity && self.error.is_some() && self.expansion.is_some();
+            self.capacity = capacity;
+        } else if is(word, "EXPANSION") {
+            self.expansion = Some(parse::expansion(value()?).or(Err(Error::InsertExpansion))?);
+        } else if is(word, "TIME") {
+            self.time = Some(parse::time(value()?)?);
+        } else {
+            self.take_shared(word, words)?;
+        }
+        Ok(())
+    }
+
+    /// The options of BF.INSERT that create just this filter, whatever the server's settings.
+    pub fn spell(params: &Params) -> String {
+        let Params { error, capacity, expansion, .. } = params;
+        let mut words = format!("CAPACITY {capacity} ERROR {error:e} EXPANSION {expansion}");
+        let _ = match (params.seed, params.window) {
+            (Some(seed), Some(seconds)) => write!(words, " SEED {seed} WINDOW {seconds}"),
+            (Some(seed), None) => write!(words, " SEED {seed}"),
+            (None, _) => write!(words, " CAPACITY {capacity}"),
+        };
+        if params.scaling { words } else { words + " NONSCALING" }
+    }
+
+    /// Whether a replayed BF.INSERT or BF.BULKADD is from [`Self::spell`]. RedisBloom has no `SEED`.
+    pub fn is_spelt_out(&self) -> bool {
+        self.redisbloom || self.seed.is_some()
+    }
+
+    /// The parameters that [`Self::spell`] was given.
+    pub fn spelt_params(&self) -> Params {
+        self.params(Params::DEFAULT)
     }
 
     /// RedisBloom ignores or guesses at options that we refuse, and replicates them as they were
@@ -97,7 +136,7 @@ impl Options {
             if self.window.is_some() && !defaults.scaling { DEFAULT_EXPANSION } else { defaults.expansion };
         let expansion = self.expansion.or(self.bare_expansion).unwrap_or(fallback);
         Params {
-            format: defaults.format,
+            format: if self.redisbloom { Format::RedisBloom } else { defaults.format },
             error: self.error.unwrap_or(defaults.error),
             capacity: self.capacity.unwrap_or(defaults.capacity),
             expansion,
@@ -107,16 +146,24 @@ impl Options {
         }
     }
 
-    /// Like [`Self::params`], for a creation that RedisBloom wrote to a replica or an AOF: our own
-    /// arrive as headers. It must not fail, and must take every item that RedisBloom's filter took.
+    /// Without what RedisBloom ignored in a BF.RESERVE that it passed on.
+    pub fn as_redisbloom_read_them(&self) -> Self {
+        Self { bare_expansion: None, seed: None, window: None, ..*self }
+    }
+
+    /// Like [`Self::params`], for a creation that RedisBloom or a script wrote to a replica or an
+    /// AOF. It must not fail, and must take every item that the first filter took.
     pub fn replayed_params(&self, defaults: Params) -> Params {
-        // RedisBloom ignored these three.
-        let params = Self { bare_expansion: None, seed: None, window: None, ..*self }.params(defaults);
+        let mut params = self.params(defaults);
+        if self.seed.is_some() || self.window.is_some() {
+            params.format = Format::Native;
+        }
         if params.format == Format::Native {
             // Every replica, and every replay of the file, has to arrive at the same bits.
             // A default of 1 that was not RedisBloom's could run out of layers.
             let expansion = self.expansion.unwrap_or(params.expansion.max(DEFAULT_EXPANSION));
-            return Params { error: params.error.max(MIN_ERROR), seed: Some(0), expansion, ..params };
+            let seed = params.seed.or(Some(0));
+            return Params { error: params.error.max(MIN_ERROR), seed, expansion, ..params };
         }
         // This filter will fill when RedisBloom's did only if our defaults had no part in it.
         let explicit =
@@ -129,24 +176,22 @@ impl Options {
     }
 }
 
-/// `[NOCREATE] [COUNT] (LINES | WIDTH n)`, in any order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// `[COUNT] (LINES | WIDTH n)` and the options of BF.INSERT, in any order.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BulkOptions {
-    pub no_create: bool,
+    pub adding: Options,
     pub count: bool,
     pub split: Split,
 }
 
 impl BulkOptions {
     pub fn parse<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let (mut no_create, mut count, mut split) = (false, false, None);
+        let (mut adding, mut count, mut split) = (Options::default(), false, None);
         while let Some(word) = words.next() {
-            if is(word, "NOCREATE") {
-                no_create = true;
-            } else if is(word, "COUNT") {
+            if is(word, "COUNT") {
                 count = true;
             } else if !is(word, "LINES") && !is(word, "WIDTH") {
-                return Err(Error::UnknownArgument);
+                adding.take_adding(word, &mut words)?;
             } else if split.is_some() {
                 return Err(Error::NoSplit);
             } else if is(word, "LINES") {
@@ -155,6 +200,6 @@ impl BulkOptions {
                 split = Some(Split::Width(words.next().and_then(parse::number).ok_or(Error::BadWidth)?));
             }
         }
-        Ok(Self { no_create, count, split: split.ok_or(Error::NoSplit)? })
+        Ok(Self { adding, count, split: split.ok_or(Error::NoSplit)? })
     }
 }

@@ -1,57 +1,71 @@
 //! The commands that change a filter as a whole: BF.MERGE and BF.CLEAR.
 
-use std::ffi::CStr;
-
-use super::write::Done;
+use super::write::GROW_EVENT;
 use super::{ageing, some};
 use crate::error::{Error, Result};
-use crate::filter::Blueprint;
-use crate::host::{Call, Reply, Slot};
+use crate::filter::{AsOf, Blueprint, Env};
+use crate::host::Piece::{Args, Words};
+use crate::host::{Arg, Call, Replicate, Reply};
+use crate::parse;
 
 /// `BF.MERGE destination source [source ...]`
 pub fn merge<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
-    let [key, sources @ ..] = call.args() else { return Err(Error::Arity) };
-    let sources = some(sources)?;
+    merge_as_of(call, call.args(), 0)
+}
+
+/// `BF.MERGEAT unix-time-milliseconds destination source [source ...]`: a merge of windows as
+/// replicas and the AOF get it.
+pub fn merge_at<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [time, keys @ ..] = call.args() else { return Err(Error::Arity) };
+    merge_as_of(
+        call,
+        keys,
+        parse::time(time.bytes()).map_err(|bad| if keys.len() < 2 { Error::Arity } else { bad })?,
+    )
+}
+
+/// A client's merge is always as of now.
+fn merge_as_of(call: &mut Call, keys: &[Arg], replayed_time: u64) -> Result<Reply<'static>> {
+    let [key, sources @ ..] = keys else { return Err(Error::Arity) };
+    let (sources, server) = (some(sources)?, *call.server());
     let mut slot = call.write(key)?;
-    let (server, burst) = (slot.server(), ageing::burst_end(&mut slot));
-    // A window is merged as of this server's clock, so replicas need its header and time first.
-    let (mut created, mut clocked) = (None, Vec::new());
+    let env = AsOf(&server, if server.is_replay() { replayed_time } else { server.now() });
+    let (burst, mut created) = (ageing::burst_end(&mut slot), None);
     let (destination, sources) = slot.filter_and_others(sources)?;
     let destination = match destination {
         Some(destination) => destination,
         None => {
             let first = sources.first().ok_or(Error::MergeSourceMissing)?;
             first.check_mergeable()?;
-            let blank = created.insert(Blueprint::new(first.params(), &server)?.build(&server)?);
-            clocked.extend(blank.time().map(|_| Done::Header(blank.header())));
-            blank
+            created.insert(Blueprint::new(first.params(), &env)?.build(&env)?)
         }
     };
-    let before = destination.time();
-    let mut changed = destination.merge(&sources, &server)?;
-    clocked.extend(destination.time().filter(|&time| Some(time) != before).map(Done::Time));
+    ageing::check_clock(destination, server)?;
+    let before = destination.growths();
+    let changed = destination.merge(&sources, &env)?;
+    let (growths, timed) = (destination.growths().saturating_sub(before), destination.time().is_some());
     if let Some(union) = created {
         slot.store(union);
-        changed = true;
+    } else if !changed {
+        return Ok(Reply::Ok);
     }
-    clocked.iter().for_each(|done| done.replicate(&slot));
+    slot.restructured();
+    slot.count_growths(growths as u64);
     ageing::watch_burst(&mut slot, burst);
-    Ok(pass_on(&mut slot, changed, c"bloom.merge"))
+    let time = env.now().to_string();
+    let arguments = [Words(&time), Args(keys)];
+    let replicate = if timed { Replicate::Command(c"BF.MERGEAT", &arguments) } else { Replicate::Verbatim };
+    slot.commit(replicate, &[c"bloom.merge", GROW_EVENT][..1 + usize::from(growths > 0)]);
+    Ok(Reply::Ok)
 }
 
 /// `BF.CLEAR key`
 pub fn clear<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
     let mut slot = call.write(key)?;
-    let changed = slot.filter()?.ok_or(Error::NotFound)?.clear();
-    Ok(pass_on(&mut slot, changed, c"bloom.clear"))
-}
-
-fn pass_on(slot: &mut Slot, changed: bool, event: &CStr) -> Reply<'static> {
-    if changed {
+    if slot.filter()?.ok_or(Error::NotFound)?.clear() {
         slot.restructured();
-        slot.replicate_verbatim();
-        slot.announce(event);
+        slot.commit(Replicate::Verbatim, &[c"bloom.clear"]);
     }
-    Reply::Ok
+    Ok(Reply::Ok)
 }

@@ -6,6 +6,12 @@ use bitvec::prelude::*;
 use memchr::{memchr_iter, memchr2};
 
 use crate::error::{Error, Result};
+use crate::filter::Filter;
+
+/// With these limits a call takes about a second at most.
+const MAX_ITEMS: usize = 5_000_000;
+/// The items of a call times the cache lines that each touches.
+const MAX_PROBES: usize = 100_000_000;
 
 const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -41,6 +47,29 @@ impl<'a> Bulk<'a> {
             }
         };
         Ok(Self { data, split, places })
+    }
+
+    /// Refuses a call that would block the server for long. `added` is how far the filter may grow.
+    pub fn check_limit(&self, filter: Option<&Filter>, added: usize) -> Result<()> {
+        let probes = |items: usize| filter.map_or(1, |filter| filter.probes_after(added.min(items) as u64));
+        let fits = |items: usize| items <= MAX_ITEMS && items * probes(items) <= MAX_PROBES;
+        if fits(self.places) {
+            return Ok(());
+        }
+        let (mut most, mut too_many) = (0, self.places);
+        while most + 1 < too_many {
+            let middle = most.midpoint(too_many);
+            if fits(middle) { most = middle } else { too_many = middle }
+        }
+        Err(Error::TooManyItems { most })
+    }
+
+    /// The option that splits data in this way.
+    pub fn option(&self) -> String {
+        match self.split {
+            Split::Lines => "LINES".into(),
+            Split::Width(width) => format!("WIDTH {width}"),
+        }
     }
 
     pub fn data(&self) -> &'a [u8] {

@@ -1,161 +1,128 @@
 //! The write that all adding commands share, and what it sends to replicas and the AOF.
-//!
-//! A call can do two things: set the key up, by creating its filter or moving its window on, and
-//! add items. Both travel in one BF.APPLY. As two commands the server would wrap them in MULTI,
-//! which Redis 7 and Valkey 9.1 drop from an AOF if the default user may not run them.
 
 use std::ffi::CStr;
 
-use super::ageing;
+use arrayvec::ArrayVec;
+
+use super::options::Options;
 use super::split::Bulk;
+use super::{ageing, create};
 use crate::error::{Error, Result};
-use crate::filter::{Answers, Env, Filter, Format};
-use crate::host::Piece::{Args, Bytes};
-use crate::host::{Arg, Reply, Slot};
+use crate::filter::{Answers, Env, Format};
+use crate::host::Piece::{Args, Bytes, Words};
+use crate::host::{Arg, Replicate, Slot, copies_may_differ};
 
 pub const ADD_EVENT: &CStr = c"bloom.add";
-
-/// What is to be done to the key before the items go in.
-pub enum Setup {
-    None,
-    Create(Filter),
-    /// The primary's time, for a window.
-    Advance(u64),
-}
-
-/// A setup that has taken effect.
-pub enum Done {
-    /// A new filter's header, which spells out the seed and every default.
-    Header(Vec<u8>),
-    Time(u64),
-}
-
-impl Done {
-    /// Sends it as a command of its own.
-    pub fn replicate(&self, slot: &Slot) {
-        match self {
-            Self::Header(header) => slot.replicate(c"BF.LOADCHUNK", &[Bytes(b"1"), Bytes(header)]),
-            Self::Time(time) => slot.replicate(c"BF.ADVANCE", &[Bytes(time.to_string().as_bytes())]),
-        }
-    }
-}
+pub const GROW_EVENT: &CStr = c"bloom.grow";
 
 /// The items of a call.
 #[derive(Clone, Copy)]
 pub enum Items<'a> {
     Args(&'a [Arg]),
-    /// With the options that came before the data.
-    Bulk(&'a [Arg], Bulk<'a>),
+    Bulk(Bulk<'a>),
 }
 
-/// Whether the running command, sent on as it is, would just add its items.
-pub enum Verbatim {
-    Allowed,
-    No,
+impl Items<'_> {
+    /// The least capacity for a filter that is created with these items. RedisBloom's own commands
+    /// make in its format just the filter that it would.
+    fn least_capacity(&self, format: Format) -> u64 {
+        match self {
+            Self::Args(_) if format == Format::RedisBloom => 0,
+            Self::Args(args) => args.len() as u64,
+            Self::Bulk(bulk) => bulk.items().count() as u64,
+        }
+    }
 }
 
-/// Returns an answer for each item that went in, and the error that stopped the others.
+/// Creates the filter if needed, and adds the items. Returns an answer for each item that went in,
+/// and the error that stopped the others.
 #[inline(always)]
-pub fn add(
-    slot: &mut Slot,
-    setup: Setup,
-    items: Items,
-    verbatim: Verbatim,
-) -> Result<(Answers, Option<Error>)> {
-    let server = slot.server();
-    let burst = ageing::burst_end(slot);
-    let mut done = set_up(slot, setup)?;
+pub fn add(mut slot: Slot, options: &Options, items: Items) -> Result<(Answers, Option<Error>)> {
+    let (server, name, burst) = (slot.server(), slot.name(), ageing::burst_end(&mut slot));
+    let check_limit = |filter: Option<&_>| match items {
+        Items::Bulk(bulk) if !server.is_replay() => bulk.check_limit(filter, bulk.places()),
+        _ => Ok(()),
+    };
+    if slot.any_filter().is_none() {
+        check_limit(None)?;
+        if options.no_create {
+            return Err(Error::NotFound);
+        }
+        slot.store(create::new_filter(options, |format| items.least_capacity(format), server)?);
+    }
+    let created = slot.is_new();
     let filter = slot.filter()?.ok_or(Error::NotFound)?;
-    let format = filter.format();
+    check_limit(Some(filter))?;
+    ageing::check_clock(filter, server)?;
+    // Only the primary's clock moves a window on.
+    let due = filter.due(&server).or(options.time).and_then(|_| match server.is_replay() {
+        true => options.time,
+        false => filter.due(&server),
+    });
+    let advanced = due.is_some_and(|time| filter.advance(time));
+
     let mut new = Answers::new();
     let added = match items {
         Items::Args(args) => {
             new.reserve_exact(args.len());
             filter.add(args.iter().map(Arg::bytes), &mut new, &server)
         }
-        Items::Bulk(_, bulk) => {
+        Items::Bulk(bulk) => {
             new.reserve_exact(bulk.places());
             filter.add(bulk.items(), &mut new, &server)
         }
     };
-    if added.grew {
+    // RedisBloom also replicates the items that its full filter refused. A filter in its format has
+    // the same bits here, so that is no error.
+    let refused_there_too = matches!(added.error, Some(Error::Full | Error::TooManyLayers(_)))
+        && filter.format() == Format::RedisBloom
+        && server.is_replay();
+
+    // A replay would believe a client's time, and a RedisBloom replica would refuse some options.
+    let replays_alike =
+        *options == Options::default() || options.time.is_none() && filter.format() == Format::Native;
+
+    let happened = [
+        (created, create::CREATE_EVENT),
+        (advanced, ageing::ADVANCE_EVENT),
+        (added.changed, ADD_EVENT),
+        (added.growths > 0, GROW_EVENT),
+    ];
+    let events: ArrayVec<_, 4> = happened.into_iter().filter_map(|(it, event)| it.then_some(event)).collect();
+    let time = filter.time().filter(|_| created || advanced);
+    let mut words = if created { Options::spell(&filter.params()) } else { String::new() };
+    words.extend(time.map(|time| format!(" TIME {time}")));
+    let header = (created && added.done == 0).then(|| filter.header());
+    if created || advanced || added.grew {
         slot.restructured();
+        slot.count_growths(added.growths.into());
+        ageing::watch_burst(&mut slot, burst);
     }
-    ageing::watch_burst(slot, burst);
-    // A RedisBloom replica can follow filters in its format, and it has no BF.APPLY.
-    if let Some(done) = done.take_if(|_| !added.changed || format == Format::RedisBloom) {
-        done.replicate(slot);
+
+    if let Some(header) = header {
+        slot.commit(Replicate::Command(c"BF.LOADCHUNK", &[name, Words("1"), Bytes(&header)]), &events);
+    } else if let (0, Some(time)) = (added.done, time) {
+        slot.commit(Replicate::Command(c"BF.ADVANCE", &[name, Words(&time.to_string())]), &events);
+    } else if added.done == 0 || events.is_empty() && !copies_may_differ() {
+        // Nothing has changed.
+    } else if words.is_empty() && added.error.is_none() && replays_alike {
+        slot.commit(Replicate::Verbatim, &events);
+    } else {
+        let (command, split, rest) = match items {
+            Items::Args(args) => (c"BF.INSERT", "ITEMS".into(), Args(&args[..added.done])),
+            Items::Bulk(bulk) if added.error.is_none() => (c"BF.BULKADD", bulk.option(), Bytes(bulk.data())),
+            Items::Bulk(bulk) => (c"BF.BULKADD", bulk.option(), Bytes(bulk.before(added.done))),
+        };
+        let words = Words(if words.is_empty() { "NOCREATE" } else { &words });
+        slot.commit(Replicate::Command(command, &[name, words, Words(&split), rest]), &events);
     }
-    if added.changed {
-        match (done, &added.error, verbatim) {
-            (None, None, Verbatim::Allowed) => slot.replicate_verbatim(),
-            (done, error, _) => replicate_items(slot, done, items, error.is_some().then_some(added.done)),
-        }
-        slot.announce(ADD_EVENT);
-    }
-    // RedisBloom also replicates the items that its full filter refused. Only a filter in its
-    // format can be full here, and that one has the same bits, so this is no error.
-    Ok((new, added.error.filter(|error| !(*error == Error::Full && server.is_replay()))))
+    Ok((new, added.error.filter(|_| !refused_there_too)))
 }
 
 /// Like [`add`], for a reply that has no place for an error after the answers.
-pub fn add_all(slot: &mut Slot, setup: Setup, items: Items, verbatim: Verbatim) -> Result<Answers> {
-    match add(slot, setup, items, verbatim)? {
+pub fn add_all(slot: Slot, options: &Options, items: Items) -> Result<Answers> {
+    match add(slot, options, items)? {
         (new, None) => Ok(new),
         (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
-    }
-}
-
-/// A setup that is a whole command.
-pub fn set_up_alone(slot: &mut Slot, setup: Setup) -> Result<Reply<'static>> {
-    if let Some(done) = set_up(slot, setup)? {
-        done.replicate(slot);
-    }
-    Ok(Reply::Ok)
-}
-
-/// Carries a setup out, without replicating it. A client's write also brings a window up to date.
-#[inline(always)]
-fn set_up(slot: &mut Slot, setup: Setup) -> Result<Option<Done>> {
-    let server = slot.server();
-    let due = |filter: &Filter| filter.due(&server).filter(|_| !server.is_replay());
-    let time = match setup {
-        Setup::Create(mut filter) => {
-            if let Some(now) = due(&filter) {
-                filter.advance(now);
-            }
-            let header = filter.header();
-            slot.store(filter);
-            slot.announce(c"bloom.reserve");
-            return Ok(Some(Done::Header(header)));
-        }
-        Setup::Advance(time) => Some(time),
-        Setup::None => slot.filter()?.and_then(|filter| due(filter)),
-    };
-    let Some(time) = time else { return Ok(None) };
-    if !slot.filter()?.ok_or(Error::NotFound)?.advance(time) {
-        return Ok(None);
-    }
-    slot.restructured();
-    slot.announce(c"bloom.advance");
-    Ok(Some(Done::Time(time)))
-}
-
-/// `only` is the number of items that went in, if some did not.
-fn replicate_items(slot: &Slot, done: Option<Done>, items: Items, only: Option<usize>) {
-    let (options, rest) = match items {
-        Items::Args(args) => (None, Args(&args[..only.unwrap_or(args.len())])),
-        Items::Bulk(options, bulk) => {
-            (Some(Args(options)), Bytes(only.map_or(bulk.data(), |only| bulk.before(only))))
-        }
-    };
-    let apply = |word, value: &[u8]| {
-        slot.replicate(c"BF.APPLY", &[Bytes(word), Bytes(value), options.unwrap_or(Bytes(b"ITEMS")), rest]);
-    };
-    match (done, options) {
-        (Some(Done::Header(header)), _) => apply(b"HEADER", &header),
-        (Some(Done::Time(time)), _) => apply(b"TIME", time.to_string().as_bytes()),
-        (None, Some(options)) => slot.replicate(c"BF.BULKADD", &[options, rest]),
-        (None, None) => slot.replicate(c"BF.MADD", &[rest]),
     }
 }

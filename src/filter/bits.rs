@@ -1,6 +1,7 @@
 //! The memory of one layer.
 
 use super::memory::{self, LINE_BYTES, PAGE_BYTES};
+use super::pages::{self, LazyBlocks};
 use crate::error::{Error, Result};
 
 /// Smaller blocks are not worth padding: they stay in the CPU's cache however they lie.
@@ -40,6 +41,9 @@ impl Bits {
             self.block = Box::default();
             self.block = zeroed(self.len + LINE_BYTES - 1)?;
         }
+        if self.len >= ALIGN_FROM {
+            LazyBlocks::lock().insert(&self.block);
+        }
         Ok(())
     }
 
@@ -63,6 +67,15 @@ impl Bits {
         &mut self.block[start..][..self.len]
     }
 
+    /// Unsets every bit. A large block gives its pages back.
+    pub fn clear(&mut self) {
+        if self.len >= ALIGN_FROM {
+            pages::release(self.bytes_mut());
+        } else {
+            self.block.fill(0);
+        }
+    }
+
     /// The allocation as the allocator knows it.
     pub fn block(&self) -> &[u8] {
         &self.block
@@ -72,6 +85,14 @@ impl Bits {
     pub fn defragment(&mut self, mover: &mut impl Mover) {
         if self.len < ALIGN_FROM {
             self.block = mover.shift(std::mem::take(&mut self.block));
+        }
+    }
+}
+
+impl Drop for Bits {
+    fn drop(&mut self) {
+        if self.block.len() >= ALIGN_FROM {
+            LazyBlocks::lock().remove(&self.block);
         }
     }
 }
@@ -90,15 +111,25 @@ pub fn absorb(target: &mut [u8], source: &[u8]) -> bool {
     changed
 }
 
-/// Copies `source` into zeroed memory, without touching long stretches that would stay zero.
+/// Copies `source` into zeroed memory, without touching the pages that would stay zero.
 pub fn fill(target: &mut [u8], source: &[u8]) {
     const STRETCH: usize = 64 * PAGE_BYTES;
+    let is_zero = |page: &[u8]| page == &[0; PAGE_BYTES][..page.len()];
     for (target, source) in target.chunks_mut(STRETCH).zip(source.chunks(STRETCH)) {
-        if source.chunks(PAGE_BYTES).any(|page| page != &[0; PAGE_BYTES][..page.len()]) {
-            if target.len() == STRETCH {
-                memory::prefault(target);
-            }
+        if target.len() == STRETCH && !source.chunks(PAGE_BYTES).any(is_zero) {
+            memory::prefault(target);
             target.copy_from_slice(source);
+            continue;
+        }
+        // The pieces end where the target's pages do.
+        let first = (target.as_ptr().addr().wrapping_neg() % PAGE_BYTES).min(source.len());
+        let ((target_head, target), (source_head, source)) =
+            (target.split_at_mut(first), source.split_at(first));
+        let pages = target.chunks_mut(PAGE_BYTES).zip(source.chunks(PAGE_BYTES));
+        for (target, source) in pages.chain([(target_head, source_head)]) {
+            if !is_zero(source) {
+                target.copy_from_slice(source);
+            }
         }
     }
 }

@@ -78,6 +78,9 @@ impl Blueprint {
 
     /// Allocates the filter, if the surroundings have room for it.
     pub fn build(self, env: &dyn Env) -> Result<Filter> {
+        if let Body::RedisBloom(chain) = &self.0.body {
+            RedisBloom::check_limits(chain, env)?;
+        }
         let cost = if self.0.missing == 0 { self.steady_cost() } else { self.0.cost() };
         cost.admit(0, env)?;
         let Self(mut filter) = self;

@@ -24,6 +24,10 @@ pub trait Scheme: std::fmt::Debug {
     fn may_grow(&self, env: &dyn Env) -> bool;
     /// Plans the layer after `newest`, which will have the index `depth`.
     fn next_layer(&self, newest: &Layer<Self::Shape>, depth: usize) -> Result<Layer<Self::Shape>>;
+    /// Refuses a layer that the surroundings could not save and load again.
+    fn check_storable(&self, _: &Layer<Self::Shape>, _: &dyn Env) -> Result<()> {
+        Ok(())
+    }
     fn facts(&self, layer: &Layer<Self::Shape>, depth: usize) -> LayerFacts;
 }
 
@@ -158,6 +162,7 @@ impl<S: Scheme> Chain<S> {
                 return Added { done: next, error: Some(error), ..added };
             }
             added.grew = true;
+            added.growths += 1;
             pending = pending.without(Pending::all(next));
         }
     }
@@ -190,6 +195,7 @@ impl<S: Scheme> Chain<S> {
             return Err(Error::Full);
         }
         let mut layer = self.plan_growth()?;
+        self.scheme.check_storable(&layer, env)?;
         layer.cost().admit(self.cost().bytes + beside, env)?;
         layer.store.bits.allocate()?;
         boxed::extend(&mut self.layers, [layer]);
@@ -201,7 +207,7 @@ impl<S: Scheme> Chain<S> {
         boxed::edit(&mut self.layers, |layers| layers.truncate(1));
         let first = &mut self.layers[0].store;
         first.items = 0;
-        first.bits.bytes_mut().fill(0);
+        first.bits.clear();
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {

@@ -11,6 +11,31 @@ pub trait Env {
     fn admit(&self, extra: Cost, held: u64) -> Result<()>;
     /// Whether this write already took effect elsewhere: it comes from the primary or a file.
     fn is_replay(&self) -> bool;
+    /// Whether an RDB file can hold a string of this many bytes.
+    fn check_string(&self, _bytes: u64) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Surroundings whose clock stands at the given time.
+pub struct AsOf<'a>(pub &'a dyn Env, pub u64);
+
+impl Env for AsOf<'_> {
+    fn now(&self) -> u64 {
+        self.1
+    }
+
+    fn admit(&self, extra: Cost, held: u64) -> Result<()> {
+        self.0.admit(extra, held)
+    }
+
+    fn is_replay(&self) -> bool {
+        self.0.is_replay()
+    }
+
+    fn check_string(&self, bytes: u64) -> Result<()> {
+        self.0.check_string(bytes)
+    }
 }
 
 /// The price of some allocations.

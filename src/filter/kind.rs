@@ -12,7 +12,10 @@ pub struct Added {
     /// The items dealt with: all of them, unless `error` stopped the rest.
     pub done: usize,
     pub changed: bool,
+    /// Whether it allocated: for a growth step, or for the next generation of a window.
     pub grew: bool,
+    /// The layers that were added because the filter was full.
+    pub growths: u32,
     pub error: Option<Error>,
 }
 

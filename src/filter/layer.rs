@@ -1,9 +1,15 @@
 //! One Bloom filter of fixed size, in any layout.
 
-use super::bits::Bits;
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::bits::{self, Bits};
 use super::env::Cost;
 use super::kernel::Kernel;
-use super::memory;
+use super::memory::{self, PAGE_BYTES};
+use super::pages;
 
 /// An item's 128 bits of hash. It is computed once and serves every layer.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +44,37 @@ pub struct Store {
     pub bits: Bits,
     pub capacity: u64,
     pub items: u64,
+}
+
+impl Store {
+    /// The parts of the bytes that may have bits set, in order. In a large layer with few items
+    /// they leave out the pages that were never written, which would be slow even to read.
+    pub fn written(&self) -> SmallVec<[Range<usize>; 1]> {
+        let pages = self.bits.len() / PAGE_BYTES;
+        let sparse = pages >= 64 && self.items < 4 * pages as u64;
+        let parts = sparse.then(|| pages::written(self.bits.bytes())).flatten();
+        parts.map_or_else(|| smallvec![Range { start: 0, end: self.bits.len() }], SmallVec::from_vec)
+    }
+
+    /// Copies the bits into zeroed memory of their length.
+    pub fn copy_into(&self, target: &mut [u8]) {
+        for part in self.written() {
+            bits::fill(&mut target[part.clone()], &self.bits.bytes()[part]);
+        }
+    }
+
+    /// The XXH3-128 of the bytes.
+    pub fn digest(&self) -> u128 {
+        let (mut hasher, mut done, len) = (Xxh3Default::new(), 0, self.bits.len());
+        for part in self.written().into_iter().chain([Range { start: len, end: len }]) {
+            for start in (done..part.start).step_by(PAGE_BYTES) {
+                hasher.update(&[0; PAGE_BYTES][..PAGE_BYTES.min(part.start - start)]);
+            }
+            done = part.end;
+            hasher.update(&self.bits.bytes()[part]);
+        }
+        hasher.digest128()
+    }
 }
 
 #[derive(Debug)]

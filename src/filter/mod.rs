@@ -17,6 +17,7 @@ mod layer;
 mod memory;
 mod merge;
 mod native;
+pub mod pages;
 pub mod params;
 mod pending;
 mod plain;
@@ -27,13 +28,12 @@ mod window;
 
 use arrayvec::ArrayVec;
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::bits::Mover;
 pub use self::blueprint::Blueprint;
 use self::chain::Chain;
 pub use self::dump::{Chunk, HEADER_CURSOR};
-pub use self::env::{Cost, Env, RdbReader, RdbWriter};
+pub use self::env::{AsOf, Cost, Env, RdbReader, RdbWriter};
 pub use self::hint::anticipate;
 pub use self::kernel::Kernel;
 use self::kind::Kind;
@@ -151,11 +151,13 @@ impl Filter {
         while total.error.is_none()
             && let Some(new) = next_batch(&mut items, &mut batch, new)
         {
-            let Added { done, changed, grew, error } = self.kind_mut().add(Kernel::best(), &batch, new, env);
+            let Added { done, changed, grew, growths, error } =
+                self.kind_mut().add(Kernel::best(), &batch, new, env);
             total = Added {
                 done: total.done + done,
                 changed: total.changed | changed,
                 grew: total.grew | grew,
+                growths: total.growths + growths,
                 error,
             };
         }
@@ -177,7 +179,7 @@ impl Filter {
         let mut copy = Blueprint::decode(&self.header())?.build(env)?;
         for (index, ours) in self.stores().enumerate() {
             if let Some(theirs) = copy.kind_mut().store_mut(index) {
-                bits::fill(theirs.bits.bytes_mut(), ours.bits.bytes());
+                ours.copy_into(theirs.bits.bytes_mut());
             }
         }
         copy.missing = self.missing;
@@ -248,6 +250,11 @@ impl Filter {
         self.kind().probes_after(items)
     }
 
+    /// The layers beyond the first that the filter, or each generation of a window, has grown.
+    pub fn growths(&self) -> usize {
+        self.stores().count() - self.window().map_or(1, Window::generations)
+    }
+
     fn is_empty(&self) -> bool {
         self.stores().all(|store| store.items == 0)
     }
@@ -270,7 +277,7 @@ impl Filter {
     pub fn digest(&self, mut digest: impl FnMut(&[u8])) {
         digest(&self.header());
         digest(&self.missing.to_le_bytes());
-        self.stores().for_each(|store| digest(&xxh3_128(store.bits.bytes()).to_le_bytes()));
+        self.stores().for_each(|store| digest(&store.digest().to_le_bytes()));
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {

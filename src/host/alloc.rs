@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
@@ -12,6 +13,9 @@ pub const NATURAL_ALIGN: usize = 8;
 /// A smaller block that cannot be had means that the server is about to die anyway.
 const PROBE_FROM: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
+
+/// Whether any block has asked for huge pages. The setting can be turned off while such blocks live.
+static HUGE_PAGES_USED: AtomicBool = AtomicBool::new(false);
 
 /// Returns null on failure, where the crate's allocator aborts. Outside a server, as in tests, it
 /// is the system's allocator: the server sets its pointers before our first allocation.
@@ -61,6 +65,7 @@ unsafe impl GlobalAlloc for ServerAlloc {
                 None => null_mut(),
             };
             if settings::huge_pages() {
+                HUGE_PAGES_USED.store(true, Relaxed);
                 advise(block.cast(), layout.size(), Pages::Huge);
             }
             block.cast()
@@ -73,7 +78,9 @@ unsafe impl GlobalAlloc for ServerAlloc {
         unsafe {
             let Some(free) = raw::RedisModule_Free else { return System.dealloc(block, layout) };
             // The allocator will reuse these addresses for data that should not be in huge pages.
-            advise(block, layout.size(), Pages::Ordinary);
+            if HUGE_PAGES_USED.load(Relaxed) {
+                advise(block, layout.size(), Pages::Ordinary);
+            }
             let base =
                 if layout.align() > NATURAL_ALIGN { block.cast::<*mut u8>().sub(1).read() } else { block };
             free(base.cast());
@@ -98,8 +105,12 @@ enum Pages {
 }
 
 /// Advises the whole huge pages within a block. The kernel may decline, which costs only speed.
+///
+/// # Safety
+///
+/// `block` is null, or an allocation of `size` bytes.
 #[inline]
-fn advise(block: *mut u8, size: usize, pages: Pages) {
+unsafe fn advise(block: *mut u8, size: usize, pages: Pages) {
     #[cfg(target_os = "linux")]
     if size >= 2 * HUGE_PAGE && !block.is_null() {
         let skip = block.addr().wrapping_neg() % HUGE_PAGE;

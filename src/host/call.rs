@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use redis_module::raw;
 
-use super::{OK, Reply, Server, c_text};
+use super::{OK, Reply, Server, c_text, replay};
 use crate::error::{Error, Result};
 
 pub type Handler = for<'c> fn(&'c mut Call<'_>) -> Result<Reply<'c>>;
@@ -37,7 +37,7 @@ impl Arg {
 
 /// Keys are read through `&Call` and written through `&mut Call`, so a filter is never both.
 pub struct Call<'a> {
-    pub(super) server: Server,
+    pub(super) server: Server<'a>,
     args: &'a [Arg],
 }
 
@@ -49,7 +49,7 @@ impl<'a> Call<'a> {
     }
 
     #[inline(always)]
-    pub fn server(&self) -> &Server {
+    pub fn server(&self) -> &Server<'a> {
         &self.server
     }
 }
@@ -69,9 +69,15 @@ pub unsafe fn dispatch(
 ) -> c_int {
     // SAFETY: the arguments and the context are live until this function returns.
     unsafe {
-        let mut call = Call { server: Server { ctx }, args: Arg::slice(argv.add(1), argc - 1) };
-        let sent = catch_unwind(AssertUnwindSafe(|| handler(&mut call).map(|reply| reply.send(ctx))));
-        match sent.unwrap_or(Err(Error::Internal)) {
+        let (server, args) = (Server::new(ctx), Arg::slice(argv.add(1), argc - 1));
+        let failed = |error: &Error| replay::command_failed(server, name, args.first(), error);
+        let sent = catch_unwind(AssertUnwindSafe(|| {
+            handler(&mut Call { server, args }).map(|reply| {
+                reply.error().inspect(|error| failed(error));
+                reply.send(ctx);
+            })
+        }));
+        match sent.unwrap_or(Err(Error::Internal)).inspect_err(failed) {
             Ok(()) => {}
             Err(error @ Error::Arity) => {
                 api!(RedisModule_ReplyWithError)(
@@ -92,7 +98,7 @@ pub(super) fn schedule(server: Server, delay: u64, handler: Handler, key: &Arg) 
         // SAFETY: `data` is the box made below, and a timer fires once, with a live context.
         unsafe {
             let (handler, key) = *Box::from_raw(data.cast::<(Handler, Arg)>());
-            let server = Server { ctx };
+            let server = Server::new(ctx);
             if server.has(raw::REDISMODULE_CTX_FLAGS_LOADING) || api!(RedisModule_AvoidReplicaTraffic)() != 0
             {
                 schedule(server, 1000, handler, &key);

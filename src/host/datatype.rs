@@ -1,12 +1,13 @@
 //! The two data types, `bloomline` and RedisBloom's `MBbloom--`, and their callbacks.
 
 use std::ffi::{c_int, c_void};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::{Server, rdb, server, stats};
+use super::server::Callback;
+use super::{log, rdb, replay, stats};
 use crate::error::Result;
 use crate::filter::{Filter, Mover, RdbType};
 
@@ -31,11 +32,11 @@ pub struct Value {
 const _: () = assert!(size_of::<Value>() == Filter::OVERHEAD);
 
 impl Value {
-    pub fn into_raw(filter: Filter) -> NonNull<Self> {
+    pub fn new(filter: Filter) -> Box<Self> {
         let mut value = Box::new(Self { filter, counted: 0 });
         stats::FILTERS.fetch_add(1, Relaxed);
         value.recount();
-        NonNull::from(Box::leak(value))
+        value
     }
 
     pub fn recount(&mut self) {
@@ -57,8 +58,8 @@ impl Drop for Value {
 /// `ctx` is the context that the module is being loaded with.
 pub unsafe fn register(ctx: *mut raw::RedisModuleCtx) -> Result<(), String> {
     let types: [(_, _, raw::RedisModuleTypeLoadFunc); 2] = [
-        (RdbType::Bloomline, c"bloomline", Some(rdb::load_bloomline)),
-        (RdbType::RedisBloom, c"MBbloom--", Some(rdb::load_redisbloom)),
+        (RdbType::Bloomline, c"bloomline", Some(rdb::load::<true>)),
+        (RdbType::RedisBloom, c"MBbloom--", Some(rdb::load::<false>)),
     ];
     for (rdb_type, name, rdb_load) in types {
         let mut methods = raw::RedisModuleTypeMethods {
@@ -91,18 +92,26 @@ pub unsafe fn register(ctx: *mut raw::RedisModuleCtx) -> Result<(), String> {
 ///
 /// `value` is what the server passed to a callback of our types.
 pub unsafe fn filter<'a>(value: *const c_void) -> &'a Filter {
-    // SAFETY: every value of our types came from `Value::into_raw`.
+    // SAFETY: every value of our types came from `Value::new`.
     unsafe { &(*value.cast::<Value>()).filter }
 }
 
 /// Hands a new filter to the server. A callback cannot reply, so a refusal goes to the log.
-pub fn hand_over(action: &str, make: impl FnOnce() -> Result<Filter>) -> *mut c_void {
-    let made = std::panic::catch_unwind(std::panic::AssertUnwindSafe(make));
+///
+/// # Safety
+///
+/// This is a callback on the main thread.
+pub unsafe fn hand_over(action: &str, make: impl FnOnce(&Callback) -> Result<Filter>) -> *mut c_void {
+    // SAFETY: as the caller promises.
+    let env = unsafe { Callback::new() };
+    let made = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| make(&env)));
     match made.unwrap_or(Err(crate::error::Error::Internal)) {
-        Ok(filter) => Value::into_raw(filter).as_ptr().cast(),
+        Ok(filter) => Box::into_raw(Value::new(filter)).cast(),
         Err(error) => {
             stats::count(&error);
-            server::warn(format_args!("cannot {action} a filter: {error}"));
+            let failure = format!("cannot {action} a filter: {error}");
+            log::warn(&failure);
+            replay::callback_failed(env.0, failure);
             null_mut()
         }
     }
@@ -148,7 +157,7 @@ unsafe extern "C" fn copy(
     value: *const c_void,
 ) -> *mut c_void {
     // SAFETY: the server passes a value of our types.
-    hand_over("copy", || unsafe { filter(value) }.duplicate(&Server::WITHOUT_CLIENT))
+    unsafe { hand_over("copy", |env| filter(value).duplicate(env)) }
 }
 
 unsafe extern "C" fn defrag(

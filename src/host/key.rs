@@ -3,12 +3,13 @@
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw;
 
 use super::call::{self, Arg, Call, Handler};
 use super::datatype::{self, Value};
-use super::{Server, module};
+use super::{Piece, Replicate, Server, module, stats};
 use crate::error::{Error, Result};
 use crate::filter::Filter;
 
@@ -73,22 +74,19 @@ impl Call<'_> {
     #[inline(always)]
     pub fn write<'c>(&'c mut self, name: &'c Arg) -> Result<Slot<'c>> {
         let key = Key::open(self.server, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
-        let mut slot =
-            Slot { key, value: None, name, server: self.server, changed: false, call: PhantomData };
-        slot.value = slot.key.value()?;
-        Ok(slot)
+        let value = key.value()?;
+        Ok(Slot { key, value, unstored: None, name, server: self.server, changed: false, call: PhantomData })
     }
 }
 
-/// A key that is open for writing, and holds a filter or nothing.
-///
-/// Nothing leaves the server by itself: after a change, the handler replicates what took effect
-/// and then calls [`Slot::announce`].
+/// A key that is open for writing, and holds a filter or nothing. A change ends with [`Slot::commit`].
 pub struct Slot<'c> {
     key: Key,
     value: Option<NonNull<Value>>,
-    pub(super) name: &'c Arg,
-    server: Server,
+    /// A filter that the commit will put at the key.
+    unstored: Option<Box<Value>>,
+    name: &'c Arg,
+    server: Server<'c>,
     changed: bool,
     call: PhantomData<&'c mut ()>,
 }
@@ -107,15 +105,23 @@ impl Drop for Slot<'_> {
     }
 }
 
-impl Slot<'_> {
+impl<'c> Slot<'c> {
     #[inline(always)]
-    pub fn server(&self) -> Server {
+    pub fn server(&self) -> Server<'c> {
         self.server
+    }
+
+    /// The key's name, as an argument for replicas.
+    pub fn name(&self) -> Piece<'c> {
+        Piece::Args(std::slice::from_ref(self.name))
     }
 
     /// The filter, even if it is half-loaded.
     #[inline(always)]
     pub fn any_filter(&mut self) -> Option<&mut Filter> {
+        if let Some(value) = &mut self.unstored {
+            return Some(&mut value.filter);
+        }
         // SAFETY: the slot holds the call's one mutable borrow.
         self.value.map(|mut value| unsafe { &mut value.as_mut().filter })
     }
@@ -141,24 +147,21 @@ impl Slot<'_> {
         Ok((self.filter()?, others))
     }
 
-    /// Puts a filter at the key, in place of any that is there. The key keeps its expiry.
+    /// Gives the slot a filter, in place of any that it has. The key keeps its expiry.
     pub fn store(&mut self, filter: Filter) {
-        let data_type = datatype::of(filter.rdb_type());
-        let value = Value::into_raw(filter);
-        // SAFETY: the key is open for writing. The server frees the old value and owns the new.
-        unsafe {
-            let expiry =
-                self.value.map(|_| api!(RedisModule_GetExpire)(self.key.0)).filter(|&left| left >= 0);
-            api!(RedisModule_ModuleTypeSetValue)(self.key.0, data_type, value.as_ptr().cast());
-            if let Some(left) = expiry {
-                api!(RedisModule_SetExpire)(self.key.0, left);
-            }
-        }
-        self.value = Some(value);
+        self.unstored = Some(Value::new(filter));
+    }
+
+    /// Whether the filter is not at the key yet.
+    pub fn is_new(&self) -> bool {
+        self.unstored.is_some()
     }
 
     /// To be called after a change that may have altered the filter's size or its data type.
     pub fn restructured(&mut self) {
+        if let Some(value) = &mut self.unstored {
+            return value.recount();
+        }
         let Some(mut value) = self.value else { return };
         // SAFETY: the slot holds the call's one mutable borrow, and the key is open.
         let (value, data_type) = unsafe { (value.as_mut(), api!(RedisModule_ModuleTypeGetType)(self.key.0)) };
@@ -170,16 +173,42 @@ impl Slot<'_> {
         }
     }
 
-    /// Publishes a keyspace event, and sees to it that WATCH and client-side caches are woken.
-    #[inline]
-    pub fn announce(&mut self, event: &CStr) {
-        self.changed = true;
+    /// Counts layers that were added because the filter was full.
+    pub fn count_growths(&self, growths: u64) {
+        stats::GROWTHS.fetch_add(growths, Relaxed);
+    }
+
+    /// Ends a write: replicates it, and tells WATCH, client-side caches and subscribers of the
+    /// `events`. With no events it only replicates. Another module's subscriber may delete the key,
+    /// so the filter cannot be used after this.
+    #[inline(always)]
+    pub fn commit(mut self, replicate: Replicate, events: &[&CStr]) {
+        let (server, name) = (self.server, self.name);
+        server.replicate(replicate);
+        if let Some(value) = self.unstored.take() {
+            self.set_value(value);
+        }
+        self.changed = !events.is_empty();
+        drop(self);
         // valkey-bloom's events are generic ones; other modules' are in the module class.
         let classes = raw::REDISMODULE_NOTIFY_GENERIC | raw::REDISMODULE_NOTIFY_MODULE;
-        // SAFETY: the context and the name are live.
+        for event in events {
+            // SAFETY: the context and the name are live.
+            unsafe { api!(RedisModule_NotifyKeyspaceEvent)(server.ctx, classes, event.as_ptr(), name.0) };
+        }
+    }
+
+    fn set_value(&self, value: Box<Value>) {
+        let data_type = datatype::of(value.filter.rdb_type());
+        // SAFETY: the key is open for writing. The server frees the old value and owns the new.
         unsafe {
-            api!(RedisModule_NotifyKeyspaceEvent)(self.server.ctx, classes, event.as_ptr(), self.name.0)
-        };
+            let expiry =
+                self.value.map(|_| api!(RedisModule_GetExpire)(self.key.0)).filter(|&left| left >= 0);
+            api!(RedisModule_ModuleTypeSetValue)(self.key.0, data_type, Box::into_raw(value).cast());
+            if let Some(left) = expiry {
+                api!(RedisModule_SetExpire)(self.key.0, left);
+            }
+        }
     }
 
     /// Runs `handler` on this key after `delay` milliseconds, if this server is then a primary.

@@ -1,11 +1,12 @@
 //! Loading the module.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::{Arg, Command, ERR, OK, Server, config, datatype, register, server, stats};
+use super::info::Info;
+use super::{Arg, Command, ERR, OK, Server, config, datatype, log, register, replay, server, stats};
 use crate::filter::Kernel;
 use crate::settings;
 
@@ -29,19 +30,22 @@ pub unsafe fn load(
     unsafe {
         if raw::Export_RedisModule_Init(ctx, NAME.as_ptr(), version, raw::REDISMODULE_APIVER_1 as c_int) != OK
         {
-            server::warn("a module named \"bf\" is already loaded; remove RedisBloom's loadmodule line");
+            // Only Bloomline has this field in INFO.
+            log::warn(if Info::read(NAME).text(c"bf_kernel").is_empty() {
+                "a module named \"bf\" is already loaded; remove RedisBloom's loadmodule line"
+            } else {
+                "Bloomline is already loaded; keep one loadmodule line for it in redis.conf, and include no \
+                 file that has another"
+            });
             return ERR;
         }
         if let Err(problem) = set_up(ctx, Arg::slice(argv, argc), commands) {
-            server::warn(problem);
+            log::warn(problem);
             return ERR;
         }
     }
-    std::panic::set_hook(Box::new(|panic| server::warn(panic)));
-    server::log(
-        c"notice",
-        format_args!("version {}, {} kernel", env!("CARGO_PKG_VERSION"), Kernel::best().name()),
-    );
+    std::panic::set_hook(Box::new(|panic| log::warn(panic)));
+    log::notice(format_args!("version {}, {} kernel", env!("CARGO_PKG_VERSION"), Kernel::best().name()));
     OK
 }
 
@@ -53,12 +57,13 @@ unsafe fn set_up(ctx: *mut raw::RedisModuleCtx, args: &[Arg], commands: &[Comman
         }
         settings::apply_load_arguments(args.iter().map(Arg::bytes))?;
         OPTIONS.store(options(), Relaxed);
-        set_options(Server { ctx }, 0);
+        server::keep_own_context(ctx);
+        set_options(Server::new(ctx), 0);
         config::register(ctx)?;
         register::register(ctx, commands)?;
         api!(RedisModule_RegisterInfoFunc)(ctx, Some(stats::report));
         datatype::register(ctx)?;
-        server::watch_imports(ctx);
+        replay::watch(ctx);
         Ok(())
     }
 }
@@ -75,12 +80,7 @@ pub fn set_options(server: Server, more: u32) {
 fn options() -> u32 {
     /// Without it Valkey refuses CLUSTER MIGRATESLOTS. Redis may give the bit another meaning.
     const VALKEY_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
-    let mut function: *mut c_void = std::ptr::null_mut();
-    // SAFETY: on success the server writes one function pointer.
-    let is_valkey = unsafe {
-        api!(RedisModule_GetApi)(c"ValkeyModule_MustObeyClient".as_ptr(), (&raw mut function).cast()) == OK
-    };
     raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
         | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | if is_valkey { VALKEY_ATOMIC_SLOT_MIGRATION } else { 0 }
+        | if server::is_valkey() { VALKEY_ATOMIC_SLOT_MIGRATION } else { 0 }
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use redis_module::raw;
 
-use super::{Server, datatype};
+use super::datatype;
 use crate::error::{Error, Result};
 use crate::filter::{Filter, HEADER_CURSOR, RdbReader, RdbType, RdbWriter};
 
@@ -66,18 +66,13 @@ impl RdbWriter for Io {
     }
 }
 
-fn load(rdb_type: RdbType, io: *mut raw::RedisModuleIO, encoding: c_int) -> *mut c_void {
-    datatype::hand_over("load", || {
-        Filter::load(rdb_type, encoding as u64, &mut Io(io), &Server::WITHOUT_CLIENT)
-    })
-}
-
-pub unsafe extern "C" fn load_bloomline(io: *mut raw::RedisModuleIO, encoding: c_int) -> *mut c_void {
-    load(RdbType::Bloomline, io, encoding)
-}
-
-pub unsafe extern "C" fn load_redisbloom(io: *mut raw::RedisModuleIO, encoding: c_int) -> *mut c_void {
-    load(RdbType::RedisBloom, io, encoding)
+pub unsafe extern "C" fn load<const NATIVE: bool>(
+    io: *mut raw::RedisModuleIO,
+    encoding: c_int,
+) -> *mut c_void {
+    let rdb_type = if NATIVE { RdbType::Bloomline } else { RdbType::RedisBloom };
+    // SAFETY: the server loads values on its main thread.
+    unsafe { datatype::hand_over("load", |env| Filter::load(rdb_type, encoding as u64, &mut Io(io), env)) }
 }
 
 /// A panic in this or [`rewrite`] must abort: a file that lacks a filter would pass for whole.

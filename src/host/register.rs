@@ -34,8 +34,8 @@ pub enum Access {
 pub enum Keys {
     None,
     First,
-    /// The first is written and the others are read.
-    All,
+    /// All arguments from this position on. The first is written and the others are read.
+    From(c_int),
 }
 
 /// One argument, as COMMAND DOCS shows it.
@@ -99,7 +99,7 @@ pub unsafe fn register(ctx: *mut raw::RedisModuleCtx, commands: &[Command]) -> R
             let (first, last, step) = match command.keys {
                 Keys::None => (0, 0, 0),
                 Keys::First => (1, 1, 1),
-                Keys::All => (1, -1, 1),
+                Keys::From(first) => (first, -1, 1),
             };
             let flags = c_text(format_args!("{flags}{fast}"));
             let check =
@@ -141,7 +141,7 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
     let mut specs = terminated(match command.keys {
         Keys::None => vec![],
         Keys::First => vec![key_spec(first, 1, 0)],
-        Keys::All => vec![key_spec(first, 1, 0), key_spec(READ, 2, -1)],
+        Keys::From(at) => vec![key_spec(first, at, 0), key_spec(READ, at + 1, -1)],
     });
     let mut lists = Vec::new();
     let info = raw::RedisModuleCommandInfo {
@@ -210,9 +210,20 @@ fn syntax(
     start
 }
 
-/// Only for the server's plain C structures, where all zeros is valid and ends a list.
-fn terminated<T: Copy>(mut list: Vec<T>) -> Vec<T> {
-    // SAFETY: both callers pass structures of integers and nullable pointers.
+/// A plain C structure of the server's, whose lists end with an entry of all zeros.
+///
+/// # Safety
+///
+/// All zeros must be a valid value of the type.
+unsafe trait ListEntry: Copy {}
+
+// SAFETY: it holds only integers and nullable pointers.
+unsafe impl ListEntry for raw::RedisModuleCommandKeySpec {}
+// SAFETY: it holds only integers and nullable pointers.
+unsafe impl ListEntry for raw::RedisModuleCommandArg {}
+
+fn terminated<T: ListEntry>(mut list: Vec<T>) -> Vec<T> {
+    // SAFETY: the trait promises that zeros are valid.
     list.push(unsafe { std::mem::zeroed() });
     list
 }

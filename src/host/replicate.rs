@@ -2,47 +2,77 @@
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
-use super::{Arg, OK, Slot, server};
+use super::{Arg, OK, Server, log};
+
+static COPIES_MAY_DIFFER: AtomicBool = AtomicBool::new(false);
+
+/// Whether a replica or a replay of the AOF may have other bits than a filter here. An item that
+/// looks present here may then be absent there, so even adds that change nothing are replicated.
+#[inline(always)]
+pub fn copies_may_differ() -> bool {
+    COPIES_MAY_DIFFER.load(Relaxed)
+}
+
+/// To be called when the outcome of a write depends on this server's settings or memory, and each
+/// copy works it out for itself.
+pub fn note_that_copies_may_differ() {
+    COPIES_MAY_DIFFER.store(true, Relaxed);
+}
 
 /// Arguments of a command that is put together for replicas.
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
     Bytes(&'a [u8]),
+    /// An argument for each word.
+    Words(&'a str),
     /// The running command's own, which are shared and not copied.
     Args(&'a [Arg]),
 }
 
-impl Slot<'_> {
-    /// Sends the running command as it is.
-    #[inline]
-    pub fn replicate_verbatim(&self) {
-        // SAFETY: the context is that of a running command.
-        unsafe { api!(RedisModule_ReplicateVerbatim)(self.server().ctx) };
+/// What replicas and the AOF get for a change. It is one command, because the server would wrap
+/// several in MULTI, which Redis 7 and Valkey drop from an AOF if the default user may not run them.
+#[derive(Clone, Copy)]
+pub enum Replicate<'a> {
+    /// The running command as it is.
+    Verbatim,
+    Command(&'static CStr, &'a [Piece<'a>]),
+}
+
+impl Server<'_> {
+    #[inline(always)]
+    pub(super) fn replicate(self, what: Replicate) {
+        match what {
+            // SAFETY: the context is live.
+            Replicate::Verbatim => _ = unsafe { api!(RedisModule_ReplicateVerbatim)(self.ctx) },
+            Replicate::Command(command, pieces) => self.replicate_command(command, pieces),
+        }
     }
 
-    /// Sends `command key pieces...`.
-    pub fn replicate(&self, command: &CStr, pieces: &[Piece]) {
-        let mut argv = SmallVec::<[_; 8]>::from_slice(&[self.name.0]);
-        let mut made = SmallVec::<[_; 4]>::new();
+    fn replicate_command(self, command: &CStr, pieces: &[Piece]) {
+        let mut argv = SmallVec::<[_; 16]>::new();
+        let mut made = SmallVec::<[_; 16]>::new();
         // SAFETY: the format `v` takes an array of live strings and its length. The server keeps
         // references of its own, so the strings that are made here are freed here.
         let status = unsafe {
+            let mut make = |bytes: &[u8]| {
+                made.push(api!(RedisModule_CreateString)(null_mut(), bytes.as_ptr().cast(), bytes.len()));
+                made[made.len() - 1]
+            };
             for piece in pieces {
                 match piece {
                     Piece::Args(args) => argv.extend(args.iter().map(|arg| arg.0)),
-                    Piece::Bytes(bytes) => {
-                        let string =
-                            api!(RedisModule_CreateString)(null_mut(), bytes.as_ptr().cast(), bytes.len());
-                        argv.push(string);
-                        made.push(string);
+                    Piece::Bytes(bytes) => argv.push(make(bytes)),
+                    Piece::Words(words) => {
+                        argv.extend(words.split_ascii_whitespace().map(str::as_bytes).map(&mut make))
                     }
                 }
             }
             let status = api!(RedisModule_Replicate)(
-                self.server().ctx,
+                self.ctx,
                 command.as_ptr(),
                 c"v".as_ptr(),
                 argv.as_ptr(),
@@ -52,7 +82,7 @@ impl Slot<'_> {
             status
         };
         if status != OK {
-            server::warn("a write did not reach replicas or the AOF; BF.* commands must not be renamed");
+            log::warn("a write did not reach replicas or the AOF; BF.* commands must not be renamed");
         }
     }
 }

@@ -26,6 +26,12 @@ pub enum Reply<'a> {
 }
 
 impl Reply<'_> {
+    /// The error that ends a list of answers.
+    #[inline(always)]
+    pub(super) fn error(&self) -> Option<&Error> {
+        if let Self::Answers(_, error) = self { error.as_ref() } else { None }
+    }
+
     /// # Safety
     ///
     /// `ctx` is the context of a running command.
@@ -77,7 +83,7 @@ impl Reply<'_> {
                     }
                 }
                 Self::Field(key, value) => {
-                    if (super::Server { ctx }).has(raw::REDISMODULE_CTX_FLAGS_RESP3) {
+                    if super::Server::new(ctx).has(raw::REDISMODULE_CTX_FLAGS_RESP3) {
                         map(1);
                         name(key);
                     } else {

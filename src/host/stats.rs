@@ -6,23 +6,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use redis_module::raw;
 
 use super::c_text;
-use crate::error::Error;
+use crate::error::{Error, Refusal};
 use crate::filter::Kernel;
 
 pub static FILTERS: AtomicU64 = AtomicU64::new(0);
 pub static BYTES: AtomicU64 = AtomicU64::new(0);
+pub static GROWTHS: AtomicU64 = AtomicU64::new(0);
 static REFUSED_MEMORY: AtomicU64 = AtomicU64::new(0);
 static REFUSED_FULL: AtomicU64 = AtomicU64::new(0);
 
 /// Counts an error if it is a refusal to make or grow a filter.
 pub fn count(error: &Error) {
-    let counter = match error {
-        Error::StoppedMidway { cause, .. } => return count(cause),
-        Error::OverMaxmemory { .. } | Error::OverMachine { .. } | Error::AllocationFailed { .. } => {
-            &REFUSED_MEMORY
-        }
-        Error::Full | Error::TooManyLayers(_) | Error::TooLarge { .. } => &REFUSED_FULL,
-        _ => return,
+    let counter = match error.refusal() {
+        Some(Refusal::Memory) => &REFUSED_MEMORY,
+        Some(Refusal::Full) => &REFUSED_FULL,
+        None => return,
     };
     counter.fetch_add(1, Relaxed);
 }
@@ -32,6 +30,7 @@ pub unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, _for_crash_re
     let fields = [
         (c"filters", FILTERS.load(Relaxed)),
         (c"bytes", BYTES.load(Relaxed)),
+        (c"growths", GROWTHS.load(Relaxed)),
         (c"refusals", memory + full),
         (c"refusals_memory", memory),
         (c"refusals_full", full),

@@ -18,6 +18,7 @@ fn generic_commands_work_on_filters() {
     for format in FORMATS {
         let (_server, mut client) = start_with("", format);
         let members = items("x", 0..5000);
+        client.run("BF.RESERVE f 0.01 100");
         client.add("f", &members);
         client.run("COPY f copy; RENAME f moved; EXPIRE moved 1000; BF.ADD moved y");
         assert!(client.get::<i64>("TTL moved") > 900);
@@ -47,7 +48,7 @@ fn commands_have_docs_key_specs_and_acl_categories() {
         return;
     }
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
-    assert_eq!(names.len(), 18);
+    assert_eq!(names.len(), 19);
     let manual = include_str!("../../docs/commands.md");
     for name in names {
         let (_, docs): (String, HashMap<String, Value>) = client.with("COMMAND DOCS", &name);

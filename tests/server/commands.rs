@@ -18,7 +18,7 @@ fn keys_and_items_are_arbitrary_bytes() {
 fn a_default_filter_grows_and_keeps_both_promises() {
     let (_server, mut client) = start();
     let members = items("member", 0..100_000);
-    let new = client.add("grown", &members);
+    let new = client.add("grown", &members[..1]) + client.add("grown", &members[1..]);
     assert_eq!(client.present("grown", &members), members.len());
     assert!(client.present("grown", &items("stranger", 0..100_000)) <= allowed(0.01, 100_000));
     assert_eq!((client.get::<usize>("BF.CARD grown"), client.info::<u64>("grown", "FILTERS")), (new, 10));
@@ -64,7 +64,7 @@ fn every_command_refuses_other_types_and_too_few_arguments() {
     }
     let commands = "RESERVE K 0.1 9; ADD K x; MADD K x; INSERT K ITEMS x; EXISTS K x; MEXISTS K x; CARD K; INFO K; \
         DEBUG K; SCANDUMP K 0; LOADCHUNK K 1 x; BULKADD K LINES x; BULKEXISTS K LINES x; MERGE K f; \
-        MERGE f K; CLEAR K; ADVANCE K 1; APPLY K TIME 1 ITEMS x";
+        MERGE f K; MERGEAT 1 K f; CLEAR K; ADVANCE K 1; APPLY K TIME 1 ITEMS x";
     for command in commands.split("; ") {
         for key in client.get::<Vec<String>>("KEYS ???*") {
             assert_contains(

@@ -12,6 +12,7 @@ fn assert_refuses(client: &mut Client, cursor: u64) {
 }
 
 fn grown_dump(client: &mut Client) -> Dump {
+    client.run("BF.RESERVE source 0.01 100");
     client.add("source", &items("x", 0..2000));
     client.scan_dump("source")
 }
@@ -73,6 +74,7 @@ fn a_skipped_or_shortened_chunk_is_noticed_and_a_repeated_one_does_no_harm() {
 fn a_dump_under_growth_holds_what_was_added_before_it_began() {
     for format in FORMATS {
         let (_server, mut client) = start_with("", format);
+        client.run("BF.RESERVE source 0.01 100");
         client.add("source", &items("x", 0..2000));
         let mut cursor = 0;
         for round in 0..9 {

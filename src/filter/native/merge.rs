@@ -3,6 +3,8 @@
 //! It takes three steps, so that a merge of several chains either happens whole or not at all:
 //! [`Union::plan`] only reads, [`Union::allocate`] can fail, and [`Union::apply`] cannot.
 
+use bitvec::prelude::*;
+
 use super::{Blocked, Native, lines, model};
 use crate::error::{Error, Result};
 use crate::filter::bits;
@@ -57,13 +59,15 @@ impl<'a> Union<'a> {
             for source in self.sources.iter().filter_map(|source| source.layers.get(depth)) {
                 let (ours, theirs) = (layer.store.bits.bytes_mut(), source.store.bits.bytes());
                 if layer.store.items == 0 && !gained {
-                    bits::fill(ours, theirs);
+                    source.store.copy_into(ours);
                     gained = source.store.items > 0;
                 } else {
-                    gained |= Kernel::best().run(
-                        #[inline(always)]
-                        |_| bits::absorb(ours, theirs),
-                    );
+                    for part in source.store.written() {
+                        gained |= Kernel::best().run(
+                            #[inline(always)]
+                            |_| bits::absorb(&mut ours[part.clone()], &theirs[part]),
+                        );
+                    }
                 }
             }
             if gained {
@@ -96,12 +100,15 @@ fn count_items(first: &Layer<Blocked>, mut layers: Vec<&Layer<Blocked>>, rate: f
 
 /// The bits that are set in any of the layers, which are not empty and have one size.
 fn count_ones(layers: &[&Layer<Blocked>]) -> u64 {
+    let mut written = bitvec![0; layers[0].store.bits.len().div_ceil(PAGE_BYTES)];
+    for part in layers.iter().flat_map(|layer| layer.store.written()) {
+        written[part.start / PAGE_BYTES..part.end.div_ceil(PAGE_BYTES)].fill(true);
+    }
     Kernel::best().run(
         #[inline(always)]
         |_| {
-            let len = layers[0].store.bits.len();
             let mut ones = 0;
-            for start in (0..len).step_by(PAGE_BYTES) {
+            for start in written.iter_ones().map(|page| page * PAGE_BYTES) {
                 let mut union = [0u64; PAGE_BYTES / 8];
                 for layer in layers {
                     let words = layer.store.bits.bytes()[start..].as_chunks().0;

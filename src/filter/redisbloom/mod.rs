@@ -10,7 +10,7 @@ use super::chain::{Chain, Scheme};
 use super::env::Env;
 use super::kernel::Kernel;
 use super::layer::{Hash, Layer, LayerFacts, Shape, scale};
-use super::params::{Format, LOOSEST_ERROR, MAX_BYTES, Params};
+use super::params::{Format, LOOSEST_ERROR, MAX_BYTES, MAX_EXPANSION, Params};
 use super::plain::Standalone;
 use crate::error::{Error, Result};
 
@@ -96,7 +96,9 @@ impl RedisBloom {
     /// its newest layer would be filled past its rate. An honest count is never this far off.
     pub fn recount(chain: &mut Chain<Self>) {
         let Some(Layer { store, shape }) = chain.layers.last_mut() else { return };
-        let words = store.bits.bytes().as_chunks().0.iter();
+        let parts = store.written().into_iter().map(|part| part.start / 8..part.end.div_ceil(8));
+        let all = store.bits.bytes().as_chunks().0;
+        let words = parts.flat_map(|part| &all[part.start..part.end.min(all.len())]);
         let ones = Kernel::best().run(
             #[inline(always)]
             |_| words.map(|word| u64::from(u64::from_le_bytes(*word).count_ones())).sum::<u64>(),
@@ -106,6 +108,15 @@ impl RedisBloom {
         if estimate * (1.0 - shape.error) > store.items as f64 + 8.0 * (store.capacity as f64).sqrt() {
             store.items = (estimate as u64).min(store.capacity);
         }
+    }
+
+    /// Refuses a chain that a client may not bring in. Early releases of RedisBloom took any
+    /// expansion, so files and primaries may have one over the limit.
+    pub fn check_limits(chain: &Chain<Self>, env: &dyn Env) -> Result<()> {
+        if chain.scheme.expansion > MAX_EXPANSION.into() && !env.is_replay() {
+            return Err(Error::Damaged("the expansion is out of range"));
+        }
+        chain.layers.iter().try_for_each(|layer| chain.scheme.check_storable(layer, env))
     }
 
     fn scales(&self) -> bool {
@@ -165,6 +176,11 @@ impl Scheme for RedisBloom {
             return Err(Error::TooManyLayers(depth));
         }
         self.plan_layer(newest.store.capacity.saturating_mul(self.expansion.into()), error)
+    }
+
+    /// RedisBloom's encoding has each layer as one string.
+    fn check_storable(&self, layer: &Layer<Classic>, env: &dyn Env) -> Result<()> {
+        env.check_string(layer.store.bits.len() as u64)
     }
 
     fn facts(&self, layer: &Layer<Classic>, _: usize) -> LayerFacts {

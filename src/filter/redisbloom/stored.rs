@@ -192,5 +192,6 @@ pub fn load(input: &mut dyn RdbReader, encoding: u64, env: &dyn Env) -> Result<C
         held += layer.cost().bytes;
         layers.push(layer);
     }
-    checked_chain(scheme, layers, items)
+    let chain = checked_chain(scheme, layers, items)?;
+    RedisBloom::check_limits(&chain, env).map(|()| chain)
 }

@@ -9,15 +9,11 @@ use crate::filter::native::merge::Union;
 
 impl Window {
     /// The time as of which windows are merged: the latest that the clock or any of them has
-    /// reached. A replay does not read the clock, because the target has been told the time.
+    /// reached. A replay is not refused, because the merge has already happened elsewhere.
     pub fn merge_time(&self, sources: &[&Self], env: &dyn Env) -> Result<u64> {
         let all = || sources.iter().chain([&self]).map(|window| &**window);
-        let latest = all().map(Self::time).max().unwrap_or(0);
-        if env.is_replay() {
-            return Ok(latest);
-        }
-        let now = env.now();
-        if all().any(|window| window.live(now).len() > window.live(latest).len()) {
+        let (latest, now) = (all().map(Self::time).max().unwrap_or(0), env.now());
+        if all().any(|window| window.live(now).len() > window.live(latest).len()) && !env.is_replay() {
             return Err(Error::MergeAhead);
         }
         Ok(latest.max(now))

@@ -73,6 +73,10 @@ impl Window {
         self.slice * self.slice_ms()
     }
 
+    pub fn generations(&self) -> usize {
+        self.generations.len()
+    }
+
     fn scheme(&self) -> Native {
         let error = self.params.error.min(LOOSEST_ERROR) / GENERATIONS as f64;
         Native::new(self.params.seed.unwrap_or_default(), error, self.params.expansion, Role::Generation)

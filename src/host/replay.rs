@@ -1,0 +1,185 @@
+//! Writes that have already taken effect elsewhere: telling them from a client's, and stopping the
+//! server when one fails. The server itself would only log the error and go on, with a filter that
+//! calls its members absent.
+
+use std::ffi::c_void;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use redis_module::raw;
+
+use super::info::Info;
+use super::{Arg, Server, log, note_that_copies_may_differ, server};
+use crate::error::{Error, Refusal};
+
+/// Where the running write comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Client,
+    /// The primary or the AOF.
+    Replay,
+    /// A whole script from the primary or the AOF, which is being run again.
+    ReplayedScript,
+}
+
+impl Origin {
+    pub fn is_replay(self) -> bool {
+        self != Self::Client
+    }
+}
+
+impl Server<'_> {
+    /// Only meaningful in a write: on a read-only replica, any script that writes is the primary's.
+    pub fn origin(self) -> Origin {
+        let flags = self.flags();
+        let has = |any: u32| flags & any != 0;
+        if has(raw::REDISMODULE_CTX_FLAGS_LUA) {
+            let replayed = has(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_READONLY);
+            if replayed { Origin::ReplayedScript } else { Origin::Client }
+        } else if has(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_REPLICATED) {
+            Origin::Replay
+        } else {
+            Origin::Client
+        }
+    }
+
+    /// Whether this is a script that replicas and the AOF may get whole, in place of its writes.
+    /// Redis 6.2 does that under `lua-replicate-commands no`.
+    pub fn script_will_run_again(self) -> bool {
+        if !server::is_redis_6() || !self.has(raw::REDISMODULE_CTX_FLAGS_LUA) {
+            return false;
+        }
+        // SAFETY: the arguments match the format, and the reply is read before it is freed.
+        unsafe {
+            let (get, name) = (c"GET".as_ptr(), c"lua-replicate-commands".as_ptr());
+            let reply = api!(RedisModule_Call)(self.ctx, c"CONFIG".as_ptr(), c"cc".as_ptr(), get, name);
+            // If CONFIG has been renamed, the default is assumed.
+            if reply.is_null() {
+                return false;
+            }
+            let value = api!(RedisModule_CallReplyArrayElement)(reply, 1);
+            let off = !value.is_null() && api!(RedisModule_CallReplyLength)(value) == "no".len();
+            api!(RedisModule_FreeCallReply)(reply);
+            off
+        }
+    }
+}
+
+static LOADING_AOF: AtomicBool = AtomicBool::new(false);
+/// Slot imports in progress. Redis 8 sends their keys as RESTORE, and drops one that is refused.
+static IMPORTS: AtomicU32 = AtomicU32::new(0);
+
+/// Whether a value that the server loads or copies may be from a file, a primary or a slot import.
+pub(super) fn callback_may_be_replay(server: Server) -> bool {
+    IMPORTS.load(Relaxed) > 0
+        || server.has(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
+}
+
+/// Stops the server if the command that failed had succeeded elsewhere.
+#[cold]
+pub(super) fn command_failed(server: Server, name: &str, key: Option<&Arg>, error: &Error) {
+    let lost = match server.origin() {
+        Origin::Client => {
+            if error.refusal().is_some() && server.script_will_run_again() {
+                note_that_copies_may_differ();
+            }
+            false
+        }
+        // Other errors happened when the script first ran, too.
+        Origin::ReplayedScript => error.refusal() == Some(Refusal::Memory) || *error == Error::Internal,
+        // On a Valkey primary this is a slot import. The error cancels it, and the source keeps the slots.
+        Origin::Replay => {
+            !server::is_valkey()
+                || server.has(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
+        }
+    };
+    if lost {
+        let key = key.map_or(&[][..], Arg::bytes);
+        stop(format_args!(
+            "{} \"{}\": {error}",
+            name.to_uppercase(),
+            key[..key.len().min(200)].escape_ascii()
+        ));
+    }
+}
+
+/// Stops the server if the COPY or RESTORE that failed had succeeded elsewhere. The server deals
+/// with a failure in an RDB file itself.
+pub(super) fn callback_failed(server: Server, failure: String) {
+    let loading = server.has(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING);
+    if LOADING_AOF.load(Relaxed) || !loading && server.has(raw::REDISMODULE_CTX_FLAGS_READONLY) {
+        stop(failure);
+    }
+    if !loading && callback_may_be_replay(server) {
+        stop_if_the_primary_gets_the_error(server, failure);
+    }
+}
+
+/// A writable replica and an importing node also serve clients, whose errors must not stop them.
+/// The server counts the error replies to a primary, so that tells whose command it was.
+fn stop_if_the_primary_gets_the_error(server: Server, failure: String) {
+    fn errors() -> u64 {
+        Info::read(c"stats").number(c"unexpected_error_replies")
+    }
+    unsafe extern "C" fn check(_: *mut raw::RedisModuleCtx, data: *mut c_void) {
+        // SAFETY: `data` is the box made below, and a timer fires once.
+        let (before, failure) = *unsafe { Box::from_raw(data.cast::<(u64, String)>()) };
+        if errors() > before {
+            stop(failure);
+        }
+    }
+    let data = Box::into_raw(Box::new((errors(), failure)));
+    // SAFETY: the context is live, and the timer frees the box.
+    unsafe { api!(RedisModule_CreateTimer)(server.ctx, 0, Some(check), data.cast()) };
+}
+
+fn stop(failure: impl Display) -> ! {
+    log::warn(format_args!(
+        "stopping, because a write from the primary or the AOF failed, and a filter without it would give \
+         wrong answers: {failure}"
+    ));
+    std::process::exit(1)
+}
+
+/// Follows the server's events that tell a replay.
+///
+/// # Safety
+///
+/// `ctx` is the context that the module is being loaded with.
+pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx) {
+    unsafe extern "C" fn on_event(
+        _: *mut raw::RedisModuleCtx,
+        event: raw::RedisModuleEvent,
+        step: u64,
+        _: *mut c_void,
+    ) {
+        let running = IMPORTS.load(Relaxed);
+        match step {
+            _ if event.id == raw::REDISMODULE_EVENT_LOADING => {
+                LOADING_AOF.store(step == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START, Relaxed)
+            }
+            raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_STARTED => {
+                IMPORTS.store(running + 1, Relaxed)
+            }
+            raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
+            | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_COMPLETED => {
+                IMPORTS.store(running.saturating_sub(1), Relaxed)
+            }
+            _ => {}
+        }
+    }
+    // SAFETY: the function tested for came with the second event. Valkey gives its number another meaning.
+    unsafe {
+        let subscribe = |id| {
+            api!(RedisModule_SubscribeToServerEvent)(
+                ctx,
+                raw::RedisModuleEvent { id, dataver: 1 },
+                Some(on_event),
+            )
+        };
+        subscribe(raw::REDISMODULE_EVENT_LOADING);
+        if { raw::RedisModule_ClusterCanAccessKeysInSlot }.is_some() {
+            subscribe(raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION);
+        }
+    }
+}
