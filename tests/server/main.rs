@@ -1,5 +1,6 @@
 //! The module in real servers. `REDIS_SERVER` names the program.
 
+mod aof;
 mod bulk;
 mod citizen;
 mod clients;
@@ -8,9 +9,15 @@ mod commands;
 mod crashes;
 mod damage;
 mod examples;
+mod expansion;
+mod failed_replay;
+mod growth;
 mod half_loaded;
+mod large_layers;
 mod loader;
+mod loading;
 mod memory;
+mod memory_guard;
 mod model;
 mod persistence;
 mod recorded_replies;
@@ -18,9 +25,13 @@ mod redisbloom;
 mod released;
 mod replication;
 mod reshaping;
+mod scripts;
 mod settings;
+mod sparse;
+mod subscribers;
 #[path = "../support/mod.rs"]
 mod support;
+mod swapdb;
 mod topology;
 mod windows;
 

@@ -3,7 +3,7 @@
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -60,6 +60,8 @@ pub struct Server {
     pub port: u16,
     /// A shell command that runs in the server's process before the server does.
     pub prelude: String,
+    /// The user and password that clients log in with, if not the default user.
+    pub login: Option<(&'static str, &'static str)>,
     folder: TempDir,
     process: Option<Child>,
 }
@@ -75,6 +77,7 @@ impl Server {
             module: module(),
             port: 0,
             prelude: "true".into(),
+            login: None,
             folder,
             process: None,
         }
@@ -106,6 +109,13 @@ impl Server {
 
     pub fn with_file(self, name: &str, source: impl AsRef<Path>) -> Self {
         fs::copy(source, self.path(name)).unwrap();
+        self
+    }
+
+    /// Gives the server an AOF of these commands to start from.
+    pub fn with_aof(self, commands: &[redis::Cmd]) -> Self {
+        let bytes: Vec<u8> = commands.iter().flat_map(redis::Cmd::get_packed_command).collect();
+        fs::write(self.path("appendonly.aof"), bytes).unwrap();
         self
     }
 
@@ -153,7 +163,8 @@ impl Server {
     }
 
     pub fn url(&self, protocol: u8) -> String {
-        format!("redis+unix://{}?protocol=resp{protocol}", self.path("socket").display())
+        let login = self.login.map(|(user, pass)| format!("&user={user}&pass={pass}")).unwrap_or_default();
+        format!("redis+unix://{}?protocol=resp{protocol}{login}", self.path("socket").display())
     }
 
     pub fn client(&self) -> Client {
@@ -162,6 +173,23 @@ impl Server {
 
     pub fn pid(&self) -> u32 {
         self.process.as_ref().unwrap().id()
+    }
+
+    /// How the server ended by itself, or `None` while it runs.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.process.as_mut().unwrap().try_wait().unwrap()
+    }
+
+    /// A file in the server's folder of /proc.
+    pub fn proc_file(&self, name: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{name}", self.pid())).unwrap()
+    }
+
+    /// A size from /proc/PID/status, such as `VmRSS`, in bytes.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = self.proc_file("status");
+        let mut words = status.split_whitespace().skip_while(|word| word.strip_suffix(':') != Some(field));
+        words.nth(1).unwrap().parse::<u64>().unwrap() << 10
     }
 
     pub fn log(&self) -> String {
