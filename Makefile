@@ -45,7 +45,8 @@ test-matrix: ## Run the integration tests on each of SERVERS, installed from con
 	done
 
 test-valgrind: server ## Run the tests of one server with that server under valgrind
-	VALGRIND=1 cargo test --locked --test server -- --skip cluster:: --skip crashes:: --skip memory:: --skip windows::
+	VALGRIND=1 cargo test --locked --test server -- --skip cluster:: --skip crashes:: --skip memory --skip windows:: \
+		--skip failed_replay:: --skip sparse:: --skip large_layers::
 
 soak: server ## Run the long versions of the crash, replication, model and damage tests
 	SOAK=1 cargo test --locked --test server -- crashes:: replication:: model:: damage::

@@ -103,8 +103,8 @@ fn a_script_that_is_replicated_as_text_cannot_write_to_a_window() {
         assert_contains(error, "lua-replicate-commands");
     }
     assert_eq!(client.digest(), digest);
-    let by_effects = "redis.replicate_commands() return redis.call('BF.ADD', 'w', 'b')";
-    assert!(client.with::<bool>("EVAL", (by_effects, 0)));
+    client.run("CONFIG SET lua-replicate-commands yes");
+    assert!(client.with::<bool>("EVAL", ("return redis.call('BF.ADD', 'w', 'b')", 0)));
 }
 
 #[test]
