@@ -20,7 +20,8 @@ pub fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         parsed => parsed,
     }?;
     let mut slot = call.write(key)?;
-    if slot.any_filter().is_some() {
+    // The primary had no such key, but a writable replica may have one of its own.
+    if slot.any_filter().is_some() && origin != Origin::Replay {
         return Err(Error::Exists);
     }
     let filter = new_filter(&options, |_| 0, server)?;

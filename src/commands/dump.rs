@@ -3,7 +3,7 @@
 use super::ageing;
 use crate::error::{Error, Result};
 use crate::filter::{Blueprint, Chunk, HEADER_CURSOR};
-use crate::host::{Call, Replicate, Reply};
+use crate::host::{Call, Origin, Replicate, Reply};
 use crate::parse;
 
 /// `BF.SCANDUMP key cursor`
@@ -29,8 +29,9 @@ pub fn load_chunk<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     // AOF files of RedisBloom before 2.2 have the header at cursor 0.
     if cursor <= HEADER_CURSOR {
         let blueprint = Blueprint::decode(data.bytes())?;
-        // A load that was cut short may start over. A whole filter is never overwritten.
-        if let Ok(Some(_)) = slot.filter() {
+        // A load that was cut short may start over. A whole filter is overwritten only for the
+        // primary, which had none: a writable replica may have one of its own.
+        if matches!(slot.filter(), Ok(Some(_))) && server.origin() != Origin::Replay {
             return Err(Error::Exists);
         }
         slot.store(blueprint.build(&server)?);

@@ -111,9 +111,15 @@ impl Options {
         Self::of_reserve(words.take(2))
     }
 
-    /// As [`Self::of_replayed_reserve`]. To RedisBloom any word that starts with an I is `ITEMS`.
+    /// As [`Self::of_replayed_reserve`]. RedisBloom goes by a word's first letter, and has no option
+    /// that starts like `SEED`, `TIME` or `WINDOW`: a command with one of those is ours, and damaged.
     pub fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        words.find(|word| matches!(word, [b'i' | b'I', ..])).map(|_| Self::default()).ok_or(Error::Arity)
+        let mut initials = words.filter_map(|word| word.first().map(u8::to_ascii_uppercase));
+        match initials.find(|initial| b"ISTW".contains(initial)) {
+            Some(b'I') => Ok(Self::default()),
+            Some(_) => Err(Error::UnknownArgument),
+            None => Err(Error::Arity),
+        }
     }
 
     fn take_shared<'a>(&mut self, word: &[u8], words: &mut impl Iterator<Item = &'a [u8]>) -> Result<()> {

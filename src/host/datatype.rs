@@ -96,6 +96,16 @@ pub unsafe fn filter<'a>(value: *const c_void) -> &'a Filter {
     unsafe { &(*value.cast::<Value>()).filter }
 }
 
+/// The size at the last count. It does not touch the filter, which may be borrowed for a write.
+///
+/// # Safety
+///
+/// `value` is a value of our types.
+pub unsafe fn counted_size(value: *const c_void) -> u64 {
+    // SAFETY: every value of our types came from `Value::new`.
+    unsafe { (*value.cast::<Value>()).counted }
+}
+
 /// Hands a new filter to the server. A callback cannot reply, so a refusal goes to the log.
 ///
 /// # Safety

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use redis_module::raw;
 
 use super::info::Info;
-use super::{OK, Server, c_text};
+use super::{OK, Server, c_text, datatype};
 
 /// A database is scanned until this many keys with a TTL are found, or for this many steps.
 const SAMPLED_KEYS: usize = 32;
@@ -19,11 +19,9 @@ pub fn bytes(server: Server, dataset: u64) -> u64 {
     // SAFETY: the context is the module's own, so no client's database is changed.
     let select = |&database: &c_int| unsafe { api!(RedisModule_SelectDb)(server.ctx, database) } == OK;
     for database in (0..).take_while(select) {
-        // The field reads `keys=9,expires=3,...`, and an empty database has none.
-        let field = String::from_utf8_lossy(info.text(&c_text(format_args!("db{database}"))));
-        let count = |name| field.split(',').find_map(|pair| pair.strip_prefix(name)?.parse().ok());
-        let expiring: u64 = count("expires=").unwrap_or(0);
-        keys += count("keys=").unwrap_or(0);
+        let field = c_text(format_args!("db{database}"));
+        let expiring = info.part(&field, "expires");
+        keys += info.part(&field, "keys");
         match (expiring > 0).then(|| mean_expiring_size(server)).flatten() {
             Some(mean) => bytes += mean.saturating_mul(expiring),
             None => unsampled += expiring,
@@ -34,32 +32,44 @@ pub fn bytes(server: Server, dataset: u64) -> u64 {
 
 /// The mean size of the first keys with a TTL that a scan of the selected database meets.
 fn mean_expiring_size(server: Server) -> Option<u64> {
-    type Names = Vec<*mut raw::RedisModuleString>;
+    #[derive(Default)]
+    struct Sample {
+        sizes: Vec<u64>,
+        /// Keys whose size the server has to be asked for.
+        names: Vec<*mut raw::RedisModuleString>,
+    }
     unsafe extern "C" fn visit(
         _: *mut raw::RedisModuleCtx,
         name: *mut raw::RedisModuleString,
         key: *mut raw::RedisModuleKey,
-        names: *mut c_void,
+        sample: *mut c_void,
     ) {
-        // SAFETY: the server passes a live name, a key that is open or null, and our list.
+        // SAFETY: the server passes a live name, a key that is open or null, and our sample.
         unsafe {
-            if !key.is_null() && api!(RedisModule_GetExpire)(key) >= 0 {
-                (*names.cast::<Names>()).push(api!(RedisModule_CreateStringFromString)(null_mut(), name));
+            let sample = &mut *sample.cast::<Sample>();
+            if key.is_null() || api!(RedisModule_GetExpire)(key) < 0 {
+                return;
+            }
+            // One of our own values may be in the middle of a write, so the server must not look at it.
+            if datatype::is_ours(api!(RedisModule_ModuleTypeGetType)(key)) {
+                sample.sizes.push(datatype::counted_size(api!(RedisModule_ModuleTypeGetValue)(key)));
+            } else {
+                sample.names.push(api!(RedisModule_CreateStringFromString)(null_mut(), name));
             }
         }
     }
-    let (mut names, mut sizes) = (Names::new(), Vec::new());
+    let mut sample = Sample::default();
     // SAFETY: the context is live, the arguments match the format, and all that is made here is freed.
     unsafe {
         let cursor = api!(RedisModule_ScanCursorCreate)();
         for _ in 0..SCAN_STEPS {
-            let more = api!(RedisModule_Scan)(server.ctx, cursor, Some(visit), (&raw mut names).cast()) != 0;
-            if !more || names.len() >= SAMPLED_KEYS {
+            let more = api!(RedisModule_Scan)(server.ctx, cursor, Some(visit), (&raw mut sample).cast()) != 0;
+            if !more || sample.sizes.len() + sample.names.len() >= SAMPLED_KEYS {
                 break;
             }
         }
         api!(RedisModule_ScanCursorDestroy)(cursor);
-        for name in names {
+        for name in sample.names {
             let reply = api!(RedisModule_Call)(
                 server.ctx,
                 c"MEMORY".as_ptr(),
@@ -69,11 +79,11 @@ fn mean_expiring_size(server: Server) -> Option<u64> {
             );
             if !reply.is_null() {
                 // A reply that is no integer gives a negative number.
-                sizes.extend(u64::try_from(api!(RedisModule_CallReplyInteger)(reply)));
+                sample.sizes.extend(u64::try_from(api!(RedisModule_CallReplyInteger)(reply)));
                 api!(RedisModule_FreeCallReply)(reply);
             }
             api!(RedisModule_FreeString)(null_mut(), name);
         }
     }
-    sizes.iter().sum::<u64>().checked_div(sizes.len() as u64)
+    sample.sizes.iter().sum::<u64>().checked_div(sample.sizes.len() as u64)
 }

@@ -19,6 +19,12 @@ impl Info {
         unsafe { api!(RedisModule_ServerInfoGetFieldUnsigned)(self.0, field.as_ptr(), null_mut()) }
     }
 
+    /// A number in a field such as `keys=9,expires=3`, or 0.
+    pub fn part(&self, field: &CStr, name: &str) -> u64 {
+        let text = String::from_utf8_lossy(self.text(field));
+        text.split(',').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')?.parse().ok()).unwrap_or(0)
+    }
+
     pub fn text(&self, field: &CStr) -> &[u8] {
         // SAFETY: the result is null or a C string that lives as long as the data.
         unsafe {

@@ -48,6 +48,8 @@ fn admit_under_maxmemory(server: Server, extra: Cost, held: u64) -> Result<()> {
         _ if policy.starts_with(b"volatile") => evictable::bytes(server, info.number(c"used_memory_dataset")),
         _ => 0,
     };
+    // A filter that evicted itself would lose every item.
+    let evictable = evictable.saturating_sub(held + held / 4);
     // A growing filter keeps an eighth of a cache free. Client buffers evict keys and then free that
     // memory, and without a margin the filter would take it each time until it filled the cache.
     let margin = if held > 0 { evictable.min(most / 8) } else { 0 };

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null;
+use std::sync::OnceLock;
 
 use redis_module::raw;
 
@@ -81,10 +82,20 @@ impl Part {
     }
 }
 
+static GROWING_COMMANDS: OnceLock<Vec<String>> = OnceLock::new();
+
+/// The commands that the server rejects while it is over `maxmemory`, and may leave a filter behind.
+pub fn growing_commands() -> &'static [String] {
+    GROWING_COMMANDS.get().map_or(&[], Vec::as_slice)
+}
+
 /// # Safety
 ///
 /// `ctx` is the context that the module is being loaded with.
 pub unsafe fn register(ctx: *mut raw::RedisModuleCtx, commands: &[Command]) -> Result<(), String> {
+    let growing =
+        commands.iter().filter(|command| command.access == Access::Grow).map(|command| command.name);
+    GROWING_COMMANDS.get_or_init(|| growing.chain(["copy", "restore"]).map(String::from).collect());
     // SAFETY: the server copies all that it is given here.
     unsafe {
         let has_category =

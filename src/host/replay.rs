@@ -4,12 +4,13 @@
 
 use std::ffi::c_void;
 use std::fmt::Display;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use redis_module::raw;
 
 use super::info::Info;
-use super::{Arg, Server, log, note_that_copies_may_differ, server};
+use super::{Arg, Server, c_text, log, note_that_copies_may_differ, register, server};
 use crate::error::{Error, Refusal};
 
 /// Where the running write comes from.
@@ -75,6 +76,9 @@ pub(super) fn callback_may_be_replay(server: Server) -> bool {
         || server.has(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
 }
 
+const SKIPPED_TRANSACTION: &str = "; if the server has skipped a transaction above, let the default user run \
+    it, as in \"user default off ~* &* +@all\"";
+
 /// Stops the server if the command that failed had succeeded elsewhere.
 #[cold]
 pub(super) fn command_failed(server: Server, name: &str, key: Option<&Arg>, error: &Error) {
@@ -95,8 +99,10 @@ pub(super) fn command_failed(server: Server, name: &str, key: Option<&Arg>, erro
     };
     if lost {
         let key = key.map_or(&[][..], Arg::bytes);
+        let skipped = *error == Error::NotFound && LOADING_AOF.load(Relaxed);
+        let advice = if skipped { SKIPPED_TRANSACTION } else { "" };
         stop(format_args!(
-            "{} \"{}\": {error}",
+            "{} \"{}\": {error}{advice}",
             name.to_uppercase(),
             key[..key.len().min(200)].escape_ascii()
         ));
@@ -118,19 +124,38 @@ pub(super) fn callback_failed(server: Server, failure: String) {
 /// A writable replica and an importing node also serve clients, whose errors must not stop them.
 /// The server counts the error replies to a primary, so that tells whose command it was.
 fn stop_if_the_primary_gets_the_error(server: Server, failure: String) {
-    fn errors() -> u64 {
-        Info::read(c"stats").number(c"unexpected_error_replies")
-    }
     unsafe extern "C" fn check(_: *mut raw::RedisModuleCtx, data: *mut c_void) {
         // SAFETY: `data` is the box made below, and a timer fires once.
         let (before, failure) = *unsafe { Box::from_raw(data.cast::<(u64, String)>()) };
-        if errors() > before {
+        if errors_to_primary() > before {
             stop(failure);
         }
     }
-    let data = Box::into_raw(Box::new((errors(), failure)));
+    let data = Box::into_raw(Box::new((errors_to_primary(), failure)));
     // SAFETY: the context is live, and the timer frees the box.
     unsafe { api!(RedisModule_CreateTimer)(server.ctx, 0, Some(check), data.cast()) };
+}
+
+/// A replica that is held to its own `maxmemory` rejects the primary's commands before they reach the
+/// module. Only its statistics show that: ours were rejected while the primary got errors.
+fn stop_if_the_server_rejected_a_write(server: Server) {
+    static LAST: Mutex<Option<(u64, u64)>> = Mutex::new(None);
+    const LIMITED_REPLICA: u32 = raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_MAXMEMORY;
+    let now = (server.flags() & LIMITED_REPLICA == LIMITED_REPLICA).then(|| {
+        let stats = Info::read(c"commandstats");
+        let rejected = |name: &String| stats.part(&c_text(format_args!("cmdstat_{name}")), "rejected_calls");
+        (errors_to_primary(), register::growing_commands().iter().map(rejected).sum())
+    });
+    let last = LAST.lock().map_or(None, |mut last| std::mem::replace(&mut *last, now));
+    if last.zip(now).is_some_and(|(last, now)| now.0 > last.0 && now.1 > last.1) {
+        stop(
+            "the server rejected it, because this replica is over its maxmemory; see replica-ignore-maxmemory",
+        );
+    }
+}
+
+fn errors_to_primary() -> u64 {
+    Info::read(c"stats").number(c"unexpected_error_replies")
 }
 
 fn stop(failure: impl Display) -> ! {
@@ -148,13 +173,16 @@ fn stop(failure: impl Display) -> ! {
 /// `ctx` is the context that the module is being loaded with.
 pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx) {
     unsafe extern "C" fn on_event(
-        _: *mut raw::RedisModuleCtx,
+        ctx: *mut raw::RedisModuleCtx,
         event: raw::RedisModuleEvent,
         step: u64,
         _: *mut c_void,
     ) {
+        // SAFETY: the server passes a live context, on its main thread.
+        stop_if_the_server_rejected_a_write(unsafe { Server::new(ctx) });
         let running = IMPORTS.load(Relaxed);
         match step {
+            _ if event.id == raw::REDISMODULE_EVENT_CRON_LOOP => {}
             _ if event.id == raw::REDISMODULE_EVENT_LOADING => {
                 LOADING_AOF.store(step == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START, Relaxed)
             }
@@ -168,7 +196,7 @@ pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx) {
             _ => {}
         }
     }
-    // SAFETY: the function tested for came with the second event. Valkey gives its number another meaning.
+    // SAFETY: the function tested for came with the last event. Valkey gives its number another meaning.
     unsafe {
         let subscribe = |id| {
             api!(RedisModule_SubscribeToServerEvent)(
@@ -178,6 +206,7 @@ pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx) {
             )
         };
         subscribe(raw::REDISMODULE_EVENT_LOADING);
+        subscribe(raw::REDISMODULE_EVENT_CRON_LOOP);
         if { raw::RedisModule_ClusterCanAccessKeysInSlot }.is_some() {
             subscribe(raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION);
         }

@@ -201,3 +201,33 @@ fn any_other_failed_write_in_the_aof_stops_the_start() {
         assert_aof_stops_the_start(&[command("SET text", "value"), command(line, None::<u8>)], cause);
     }
 }
+
+#[test]
+fn a_replica_that_rejects_a_write_for_its_own_maxmemory_stops() {
+    let primary = Server::new("repl-diskless-sync-delay 0", "").with_port().started();
+    let mut replica = Server::new("replica-ignore-maxmemory no\nmaxmemory 8mb", "").with_port().started();
+    follow(&replica, &primary);
+    primary.client().run("BF.RESERVE f 0.01 100; SETRANGE big 9000000 x; BF.ADD f a");
+    wait_until("the replica stops", || replica.exit_status().is_some());
+    assert_stopped(&mut replica, "over its maxmemory");
+}
+
+#[test]
+fn a_creation_from_the_primary_replaces_a_writable_replicas_own_filter() {
+    let (primary, replica) =
+        (crate::topology::node("", ""), crate::topology::node("replica-read-only no", ""));
+    follow(&replica, &primary);
+    replica.client().run("BF.ADD f local");
+    primary.client().run("BF.RESERVE f 0.001 500; BF.ADD f a");
+    crate::topology::assert_same(&replica, &primary);
+}
+
+#[test]
+fn a_damaged_option_of_a_creating_add_stops_the_start() {
+    for options in
+        ["CAPACITX 500 ERROR 1e-2 EXPANSION 2 SEED 5", "CAPACITY 500 ERROR 1e-2 EXPANSION 2 SEEE 5"]
+    {
+        let insert = command(&format!("BF.INSERT f {options} ITEMS"), "a");
+        assert_aof_stops_the_start(&[insert], "Unknown argument");
+    }
+}

@@ -165,3 +165,17 @@ fn fragmentation_does_not_hide_unwritten_filters() {
     assert_fits(&mut client, "f", 60);
     assert_refused(&mut client, 60, "the machine or container has");
 }
+
+#[test]
+fn a_filter_with_a_ttl_is_not_counted_as_room_for_its_own_growth() {
+    let (_server, mut client) = start_with("maxmemory 32mb\nmaxmemory-policy volatile-lru", "");
+    client.run("BF.RESERVE f 1e-24 150000 EXPANSION 1; EXPIRE f 9999");
+    let members = items("x", 0..150_000);
+    client.add("f", &members);
+    while client.stat::<u64>("used_memory") < 31 << 20 {
+        let keys: u64 = client.get("DBSIZE");
+        client.with::<()>("SETRANGE", (keys, 100_000, "x"));
+    }
+    assert_contains(client.error("BF.ADD f one-too-many"), "not enough memory");
+    assert_eq!(client.present("f", &members[..100]), 100);
+}
