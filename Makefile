@@ -61,6 +61,7 @@ fuzz: ## Fuzz each decoder and parser for FUZZ_SECONDS (needs cargo-fuzz and nig
 lint: $(VENV)/installed ## Check formatting, clippy, ruff and mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
 	$(PYTHON) -m ruff check --line-length 110 examples tests
 	$(PYTHON) -m ruff format --line-length 110 --check examples tests
 	$(PYTHON) -m mypy --strict examples

@@ -1,23 +1,5 @@
-//! The commands. Each handler reads like its entry in docs/commands.md.
+//! The commands, in one folder for each data type. A file declares its commands, and then has their
+//! handlers, which read like their entries in the manual.
 
-pub mod add;
-pub mod ageing;
-pub mod apply;
-pub mod bulk;
-pub mod create;
-pub mod dump;
-pub mod exists;
-pub mod info;
-pub mod options;
-pub mod reshape;
-pub mod split;
-mod write;
-
-use crate::error::{Error, Result};
-use crate::host::Arg;
-
-/// A list of arguments that the syntax needs at least one of.
-#[inline(always)]
-fn some(args: &[Arg]) -> Result<&[Arg]> {
-    if args.is_empty() { Err(Error::Arity) } else { Ok(args) }
-}
+pub mod bf;
+mod syntax;

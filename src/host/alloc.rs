@@ -6,13 +6,23 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use crate::settings;
+use super::settings::Setting;
+use crate::base::parse;
 
 /// What every build of the server's allocator guarantees.
 pub const NATURAL_ALIGN: usize = 8;
-/// A smaller block that cannot be had means that the server is about to die anyway.
+/// Smaller blocks are not probed first: if one of them cannot be allocated, the server will abort anyway.
 const PROBE_FROM: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
+
+static HUGE_PAGES: AtomicBool = AtomicBool::new(false);
+
+pub static HUGE_PAGES_SETTING: Setting = Setting {
+    name: "bf-huge-pages",
+    argument: "HUGE_PAGES",
+    show: || if HUGE_PAGES.load(Relaxed) { "yes" } else { "no" }.into(),
+    set: |text| parse::switch(text).map(|on| HUGE_PAGES.store(on, Relaxed)),
+};
 
 /// Whether any block has asked for huge pages. The setting can be turned off while such blocks live.
 static HUGE_PAGES_USED: AtomicBool = AtomicBool::new(false);
@@ -64,7 +74,7 @@ unsafe impl GlobalAlloc for ServerAlloc {
                 None if layout.size() < PROBE_FROM || can_allocate(layout.size()) => calloc(1, layout.size()),
                 None => null_mut(),
             };
-            if settings::huge_pages() {
+            if HUGE_PAGES.load(Relaxed) {
                 HUGE_PAGES_USED.store(true, Relaxed);
                 advise(block.cast(), layout.size(), Pages::Huge);
             }

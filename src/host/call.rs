@@ -1,44 +1,19 @@
-//! One run of a command: its arguments, read in place, and the way from C to a handler and back.
-
-use std::ffi::{c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::null_mut;
+//! One run of a command, as its handler sees it: the arguments, and the way to keys.
 
 use redis_module::raw;
 
-use super::{OK, Reply, Server, c_text, replay};
-use crate::error::{Error, Result};
+use super::arg::Arg;
+use super::datatype::KeyType;
+use super::key::Key;
+use super::server::Server;
+use super::slot::Slot;
+use super::value::Value;
+use crate::base::error::Result;
 
-pub type Handler = for<'c> fn(&'c mut Call<'_>) -> Result<Reply<'c>>;
-
-/// A string that the server owns. It is only ever lent out, so it cannot outlive the call.
-#[repr(transparent)]
-pub struct Arg(pub(super) *mut raw::RedisModuleString);
-
-impl Arg {
-    #[inline(always)]
-    pub fn bytes(&self) -> &[u8] {
-        let mut len = 0;
-        // SAFETY: the string is live and unchanged for as long as `self` is borrowed.
-        unsafe {
-            let start = api!(RedisModule_StringPtrLen)(self.0, &mut len);
-            std::slice::from_raw_parts(start.cast(), len)
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `argv` points to `argc` live strings that outlast `'a`, or `argc` is 0.
-    pub(super) unsafe fn slice<'a>(argv: *mut *mut raw::RedisModuleString, argc: c_int) -> &'a [Self] {
-        // SAFETY: `Arg` is a transparent wrapper of one such pointer.
-        if argc > 0 { unsafe { std::slice::from_raw_parts(argv.cast(), argc as usize) } } else { &[] }
-    }
-}
-
-/// Keys are read through `&Call` and written through `&mut Call`, so a filter is never both.
+/// Keys are read through `&Call` and written through `&mut Call`, so a value is never both.
 pub struct Call<'a> {
     pub(super) server: Server<'a>,
-    args: &'a [Arg],
+    pub(super) args: &'a [Arg],
 }
 
 impl<'a> Call<'a> {
@@ -52,67 +27,46 @@ impl<'a> Call<'a> {
     pub fn server(&self) -> &Server<'a> {
         &self.server
     }
-}
 
-/// Runs a handler and sends its reply. A panic becomes an error reply, not a crash.
-///
-/// # Safety
-///
-/// `ctx`, `argv` and `argc` are what the server passed to a command.
-#[inline(always)]
-pub unsafe fn dispatch(
-    name: &str,
-    handler: Handler,
-    ctx: *mut raw::RedisModuleCtx,
-    argv: *mut *mut raw::RedisModuleString,
-    argc: c_int,
-) -> c_int {
-    // SAFETY: the arguments and the context are live until this function returns.
-    unsafe {
-        let (server, args) = (Server::new(ctx), Arg::slice(argv.add(1), argc - 1));
-        let failed = |error: &Error| replay::command_failed(server, name, args.first(), error);
-        let sent = catch_unwind(AssertUnwindSafe(|| {
-            handler(&mut Call { server, args }).map(|reply| {
-                reply.error().inspect(|error| failed(error));
-                reply.send(ctx);
-            })
-        }));
-        match sent.unwrap_or(Err(Error::Internal)).inspect_err(failed) {
-            Ok(()) => {}
-            Err(error @ Error::Arity) => {
-                api!(RedisModule_ReplyWithError)(
-                    ctx,
-                    c_text(format_args!("{error} for '{name}' command")).as_ptr(),
-                );
-            }
-            Err(error) => Reply::Error(error).send(ctx),
-        }
+    /// The value at a key, if there is one. A half-loaded value is an error.
+    pub fn read<T: KeyType>(&self, name: &Arg) -> Result<Option<&T>> {
+        self.read_with(name, |value| value)
     }
-    OK
-}
 
-/// Runs `handler` after `delay` milliseconds with `key` as its argument, if the server is then a
-/// primary. It waits while writes are paused. Its reply goes nowhere.
-pub(super) fn schedule(server: Server, delay: u64, handler: Handler, key: &Arg) {
-    unsafe extern "C" fn fire(ctx: *mut raw::RedisModuleCtx, data: *mut c_void) {
-        // SAFETY: `data` is the box made below, and a timer fires once, with a live context.
-        unsafe {
-            let (handler, key) = *Box::from_raw(data.cast::<(Handler, Arg)>());
-            let server = Server::new(ctx);
-            if server.has(raw::REDISMODULE_CTX_FLAGS_LOADING) || api!(RedisModule_AvoidReplicaTraffic)() != 0
-            {
-                schedule(server, 1000, handler, &key);
-            } else if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER) {
-                let mut call = Call { server, args: std::slice::from_ref(&key) };
-                let _ = catch_unwind(AssertUnwindSafe(|| drop(handler(&mut call))));
-            }
-            api!(RedisModule_FreeString)(null_mut(), key.0);
-        }
+    /// Closes the key only after `look`, so that a cache miss there hides the time that takes.
+    #[inline(always)]
+    pub fn read_with<'c, T: KeyType, R>(
+        &'c self,
+        name: &Arg,
+        look: impl FnOnce(Option<&'c T>) -> R,
+    ) -> Result<R> {
+        let key = Key::open(self.server, name, raw::REDISMODULE_READ);
+        // SAFETY: writing needs `&mut self`.
+        key.value()?.map(|value| unsafe { Value::whole(value) }).transpose().map(look)
     }
-    // SAFETY: the timer gets a copy of the name that belongs to no context, and frees it.
-    unsafe {
-        let key = Arg(api!(RedisModule_CreateStringFromString)(null_mut(), key.0));
-        let data = Box::into_raw(Box::new((handler, key)));
-        api!(RedisModule_CreateTimer)(server.ctx, delay as i64, Some(fire), data.cast());
+
+    /// [`Self::read_with`], for a command about one item.
+    #[inline(always)]
+    pub fn read_for<T: KeyType, R>(
+        &self,
+        name: &Arg,
+        item: &[u8],
+        look: impl FnOnce(Option<&T>) -> R,
+    ) -> Result<R> {
+        T::anticipate(item);
+        self.read_with(name, look)
+    }
+
+    #[inline(always)]
+    pub fn write<'c, T: KeyType>(&'c mut self, name: &'c Arg) -> Result<Slot<'c, T>> {
+        // SAFETY: the slot holds the call's one mutable borrow.
+        unsafe { Slot::open(self.server, name) }
+    }
+
+    /// [`Self::write`], for a command about one item.
+    #[inline(always)]
+    pub fn write_for<'c, T: KeyType>(&'c mut self, name: &'c Arg, item: &[u8]) -> Result<Slot<'c, T>> {
+        T::anticipate(item);
+        self.write(name)
     }
 }

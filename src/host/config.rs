@@ -5,8 +5,10 @@ use std::ptr::null_mut;
 
 use redis_module::raw;
 
-use super::{Arg, ERR, OK, c_text};
-use crate::settings::{SETTINGS, Setting};
+use super::arg::Arg;
+use super::settings::Setting;
+use super::{ERR, OK, c_text};
+use crate::base::error::Result;
 
 /// A setting, and the string that its getter last returned: the server copies that, but leaves it
 /// to us to free.
@@ -21,7 +23,7 @@ struct Registered {
 /// # Safety
 ///
 /// `ctx` is the context that the module is being loaded with.
-pub unsafe fn register(ctx: *mut raw::RedisModuleCtx) -> Result<(), String> {
+pub unsafe fn register(ctx: *mut raw::RedisModuleCtx, settings: &[&'static Setting]) -> Result<(), String> {
     // SAFETY: the server copies the name and the default, and keeps the leaked box for our callbacks.
     unsafe {
         let (Some(register), Some(load)) =
@@ -30,13 +32,15 @@ pub unsafe fn register(ctx: *mut raw::RedisModuleCtx) -> Result<(), String> {
             return Ok(());
         };
         // Only Redis 8 has unprefixed names. To Valkey the same flag means something else.
-        let (prefix, flags) = match raw::RedisModule_LoadDefaultConfigs {
-            Some(_) => ("bf-", raw::REDISMODULE_CONFIG_UNPREFIXED),
-            None => ("", raw::REDISMODULE_CONFIG_DEFAULT),
+        let (dropped, flags) = match raw::RedisModule_LoadDefaultConfigs {
+            Some(_) => ("", raw::REDISMODULE_CONFIG_UNPREFIXED),
+            None => ("bf-", raw::REDISMODULE_CONFIG_DEFAULT),
         };
-        for setting in &SETTINGS {
-            let (name, default) =
-                (c_text(format_args!("{prefix}{}", setting.name)), c_text((setting.show)()));
+        for &setting in settings {
+            let (name, default) = (
+                c_text(setting.name.strip_prefix(dropped).unwrap_or(setting.name)),
+                c_text((setting.show)()),
+            );
             let data = Box::into_raw(Box::new(Registered { setting, shown: null_mut() }));
             if register(ctx, name.as_ptr(), default.as_ptr(), flags, Some(get), Some(set), None, data.cast())
                 != OK

@@ -6,7 +6,8 @@ use std::ptr::null_mut;
 use redis_module::raw;
 
 use super::info::Info;
-use super::{OK, Server, c_text, datatype};
+use super::server::Server;
+use super::{OK, c_text, handles, value};
 
 /// A database is scanned until this many keys with a TTL are found, or for this many steps.
 const SAMPLED_KEYS: usize = 32;
@@ -51,8 +52,8 @@ fn mean_expiring_size(server: Server) -> Option<u64> {
                 return;
             }
             // One of our own values may be in the middle of a write, so the server must not look at it.
-            if datatype::is_ours(api!(RedisModule_ModuleTypeGetType)(key)) {
-                sample.sizes.push(datatype::counted_size(api!(RedisModule_ModuleTypeGetValue)(key)));
+            if handles::is_ours(api!(RedisModule_ModuleTypeGetType)(key)) {
+                sample.sizes.push(value::counted_size(api!(RedisModule_ModuleTypeGetValue)(key)));
             } else {
                 sample.names.push(api!(RedisModule_CreateStringFromString)(null_mut(), name));
             }

@@ -1,4 +1,4 @@
-//! The boundary to the server: a thin, safe layer over the module API.
+//! The boundary to the server: a thin, safe layer over the module API, for values of any type.
 //!
 //! It calls the `redis-module` crate's raw bindings, because the crate's wrappers allocate for
 //! each argument, abort on key types that they do not know, and need newer servers than 6.2.
@@ -13,31 +13,53 @@ macro_rules! api {
 }
 
 mod alloc;
+mod arg;
 mod call;
+mod callbacks;
+mod command;
 mod config;
 mod datatype;
+mod defrag;
+mod dispatch;
+mod env;
 mod evictable;
+mod handles;
 mod info;
 mod key;
+mod load;
 mod log;
-mod memory;
-mod module;
-mod rdb;
+mod memory_guard;
+mod options;
+mod origin;
+mod part;
 mod register;
 mod replay;
 mod replicate;
 mod reply;
 mod server;
+mod settings;
+mod slot;
 mod stats;
+mod streams;
+mod timer;
+mod value;
 
-pub use call::{Arg, Call, dispatch};
-pub use key::Slot;
-pub use module::load;
-pub use register::{Access, Command, Keys, Part, PartKind};
-pub use replay::Origin;
+pub use arg::Arg;
+pub use call::Call;
+pub use command::{Access, Command};
+pub use datatype::KeyType;
+pub use dispatch::task;
+pub use env::WriteEnv;
+pub use handles::Handles;
+pub use load::{Family, load};
+pub use origin::Origin;
+pub use part::{Part, PartKind};
 pub use replicate::{Piece, Replicate, copies_may_differ, note_that_copies_may_differ};
 pub use reply::Reply;
 pub use server::Server;
+pub use settings::Setting;
+pub use slot::{Change, Slot};
+pub use timer::Task;
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;

@@ -2,115 +2,36 @@
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null;
-use std::sync::OnceLock;
 
 use redis_module::raw;
 
+use super::command::{Access, Command};
+use super::part::{Part, PartKind};
 use super::{OK, c_text};
-
-pub struct Command {
-    pub name: &'static str,
-    pub entry: raw::RedisModuleCmdFunc,
-    /// Counts the name. Negative means "at least". Handlers check it too: Redis 6.2 cannot.
-    pub arity: c_int,
-    pub access: Access,
-    pub keys: Keys,
-    /// Whether it takes a short time however large the filter is.
-    pub fast: bool,
-    pub summary: &'static CStr,
-    pub complexity: &'static CStr,
-    pub syntax: &'static [Part],
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    /// Writes, and is refused while the server is over `maxmemory`.
-    Grow,
-    /// Writes, and can only give memory back.
-    Shrink,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keys {
-    None,
-    First,
-    /// All arguments from this position on. The first is written and the others are read.
-    From(c_int),
-}
-
-/// One argument, as COMMAND DOCS shows it.
-#[derive(Clone, Copy)]
-pub struct Part {
-    name: &'static CStr,
-    kind: PartKind,
-    token: Option<&'static CStr>,
-    flags: u32,
-}
-
-#[derive(Clone, Copy)]
-pub enum PartKind {
-    /// With the index of its key spec.
-    Key(c_int),
-    String,
-    Integer,
-    Double,
-    Word,
-    OneOf(&'static [Part]),
-}
-
-impl Part {
-    pub const fn new(name: &'static CStr, kind: PartKind) -> Self {
-        Self { name, kind, token: None, flags: 0 }
-    }
-
-    /// A keyword that takes no value.
-    pub const fn word(token: &'static CStr) -> Self {
-        Self::new(token, PartKind::Word).after(token)
-    }
-
-    pub const fn after(self, token: &'static CStr) -> Self {
-        Self { token: Some(token), ..self }
-    }
-
-    pub const fn optional(self) -> Self {
-        Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_OPTIONAL, ..self }
-    }
-
-    pub const fn repeated(self) -> Self {
-        Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_MULTIPLE, ..self }
-    }
-}
-
-static GROWING_COMMANDS: OnceLock<Vec<String>> = OnceLock::new();
-
-/// The commands that the server rejects while it is over `maxmemory`, and may leave a filter behind.
-pub fn growing_commands() -> &'static [String] {
-    GROWING_COMMANDS.get().map_or(&[], Vec::as_slice)
-}
+use crate::base::error::Result;
 
 /// # Safety
 ///
 /// `ctx` is the context that the module is being loaded with.
-pub unsafe fn register(ctx: *mut raw::RedisModuleCtx, commands: &[Command]) -> Result<(), String> {
-    let growing =
-        commands.iter().filter(|command| command.access == Access::Grow).map(|command| command.name);
-    GROWING_COMMANDS.get_or_init(|| growing.chain(["copy", "restore"]).map(String::from).collect());
+pub unsafe fn register(
+    ctx: *mut raw::RedisModuleCtx,
+    family: &CStr,
+    commands: &[Command],
+) -> Result<(), String> {
     // SAFETY: the server copies all that it is given here.
     unsafe {
-        let has_category =
-            raw::RedisModule_AddACLCategory.is_some_and(|add| add(ctx, c"bloom".as_ptr()) == OK);
+        let has_category = raw::RedisModule_AddACLCategory.is_some_and(|add| add(ctx, family.as_ptr()) == OK);
         for command in commands {
-            let (name, fast) = (c_text(command.name), if command.fast { " fast" } else { "" });
+            let (name, fast) = (c_text(&command.name), if command.fast { " fast" } else { "" });
             let (flags, category) = match command.access {
                 Access::Read => ("readonly", "read"),
                 Access::Grow => ("write deny-oom", "write"),
                 Access::Shrink => ("write", "write"),
             };
-            let (first, last, step) = match command.keys {
-                Keys::None => (0, 0, 0),
-                Keys::First => (1, 1, 1),
-                Keys::From(first) => (first, -1, 1),
+            let (first, last, step) = match command.keys() {
+                (None, _) => (0, 0, 0),
+                (Some(key), None) => (key, key, 1),
+                (Some(key), Some(_)) => (key, -1, 1),
             };
             let flags = c_text(format_args!("{flags}{fast}"));
             let check =
@@ -131,8 +52,9 @@ pub unsafe fn register(ctx: *mut raw::RedisModuleCtx, commands: &[Command]) -> R
             check(describe(handle, command))?;
             if let Some(set_categories) = raw::RedisModule_SetCommandACLCategories {
                 let speed = if command.fast { "fast" } else { "slow" };
-                let bloom = if has_category { " bloom" } else { "" };
-                check(set_categories(handle, c_text(format_args!("{category} {speed}{bloom}")).as_ptr()))?;
+                let family =
+                    if has_category { format!(" {}", family.to_string_lossy()) } else { String::new() };
+                check(set_categories(handle, c_text(format_args!("{category} {speed}{family}")).as_ptr()))?;
             }
         }
     }
@@ -149,11 +71,9 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
         Access::Grow => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
         Access::Shrink => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
     };
-    let mut specs = terminated(match command.keys {
-        Keys::None => vec![],
-        Keys::First => vec![key_spec(first, 1, 0)],
-        Keys::From(at) => vec![key_spec(first, at, 0), key_spec(READ, at + 1, -1)],
-    });
+    let (key, sources) = command.keys();
+    let specs = [key.map(|at| key_spec(first, at, 0)), sources.map(|at| key_spec(READ, at, -1))];
+    let mut specs = terminated(specs.into_iter().flatten().collect());
     let mut lists = Vec::new();
     let info = raw::RedisModuleCommandInfo {
         version: &raw::RedisModuleCommandInfoVersion {
@@ -167,9 +87,9 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
         since: c"0.1.0".as_ptr(),
         history: std::ptr::null_mut(),
         tips: null(),
-        arity: command.arity,
-        key_specs: if command.keys == Keys::None { std::ptr::null_mut() } else { specs.as_mut_ptr() },
-        args: syntax(command.syntax, &mut lists),
+        arity: command.arity(),
+        key_specs: if key.is_none() { std::ptr::null_mut() } else { specs.as_mut_ptr() },
+        args: syntax(&command.syntax, &mut lists),
     };
     // SAFETY: every list ends with a zeroed entry, and lives until the server has copied it.
     unsafe { api!(RedisModule_SetCommandInfo)(handle, &info) }
@@ -195,14 +115,18 @@ fn syntax(
     let convert = |part: &Part| raw::RedisModuleCommandArg {
         name: part.name.as_ptr(),
         type_: match part.kind {
-            PartKind::Key(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
+            PartKind::Key | PartKind::Source => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
             PartKind::String => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
             PartKind::Integer => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
             PartKind::Double => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_DOUBLE,
             PartKind::Word => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
             PartKind::OneOf(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
         },
-        key_spec_index: if let PartKind::Key(index) = part.kind { index } else { -1 },
+        key_spec_index: match part.kind {
+            PartKind::Key => 0,
+            PartKind::Source => 1,
+            _ => -1,
+        },
         token: part.token.map_or(null(), CStr::as_ptr),
         summary: null(),
         since: null(),

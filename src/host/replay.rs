@@ -1,70 +1,20 @@
-//! Writes that have already taken effect elsewhere: telling them from a client's, and stopping the
-//! server when one fails. The server itself would only log the error and go on, with a filter that
-//! calls its members absent.
+//! Stopping the server when a write from the primary or the AOF fails. The server itself would only
+//! log the error and go on, with a filter that calls its members absent.
 
 use std::ffi::c_void;
 use std::fmt::Display;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use redis_module::raw;
 
+use super::arg::Arg;
 use super::info::Info;
-use super::{Arg, Server, c_text, log, note_that_copies_may_differ, register, server};
-use crate::error::{Error, Refusal};
-
-/// Where the running write comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Client,
-    /// The primary or the AOF.
-    Replay,
-    /// A whole script from the primary or the AOF, which is being run again.
-    ReplayedScript,
-}
-
-impl Origin {
-    pub fn is_replay(self) -> bool {
-        self != Self::Client
-    }
-}
-
-impl Server<'_> {
-    /// Only meaningful in a write: on a read-only replica, any script that writes is the primary's.
-    pub fn origin(self) -> Origin {
-        let flags = self.flags();
-        let has = |any: u32| flags & any != 0;
-        if has(raw::REDISMODULE_CTX_FLAGS_LUA) {
-            let replayed = has(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_READONLY);
-            if replayed { Origin::ReplayedScript } else { Origin::Client }
-        } else if has(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_REPLICATED) {
-            Origin::Replay
-        } else {
-            Origin::Client
-        }
-    }
-
-    /// Whether this is a script that replicas and the AOF may get whole, in place of its writes.
-    /// Redis 6.2 does that under `lua-replicate-commands no`.
-    pub fn script_will_run_again(self) -> bool {
-        if !server::is_redis_6() || !self.has(raw::REDISMODULE_CTX_FLAGS_LUA) {
-            return false;
-        }
-        // SAFETY: the arguments match the format, and the reply is read before it is freed.
-        unsafe {
-            let (get, name) = (c"GET".as_ptr(), c"lua-replicate-commands".as_ptr());
-            let reply = api!(RedisModule_Call)(self.ctx, c"CONFIG".as_ptr(), c"cc".as_ptr(), get, name);
-            // If CONFIG has been renamed, the default is assumed.
-            if reply.is_null() {
-                return false;
-            }
-            let value = api!(RedisModule_CallReplyArrayElement)(reply, 1);
-            let off = !value.is_null() && api!(RedisModule_CallReplyLength)(value) == "no".len();
-            api!(RedisModule_FreeCallReply)(reply);
-            off
-        }
-    }
-}
+use super::origin::Origin;
+use super::replicate::note_that_copies_may_differ;
+use super::server::{self, Server};
+use super::{c_text, log};
+use crate::base::error::{Error, Refusal};
 
 static LOADING_AOF: AtomicBool = AtomicBool::new(false);
 /// Slot imports in progress. Redis 8 sends their keys as RESTORE, and drops one that is refused.
@@ -81,7 +31,7 @@ const SKIPPED_TRANSACTION: &str = "; if the server has skipped a transaction abo
 
 /// Stops the server if the command that failed had succeeded elsewhere.
 #[cold]
-pub(super) fn command_failed(server: Server, name: &str, key: Option<&Arg>, error: &Error) {
+pub(super) fn command_failed(server: Server, name: &Arg, key: Option<&Arg>, error: &Error) {
     let lost = match server.origin() {
         Origin::Client => {
             if error.refusal().is_some() && server.script_will_run_again() {
@@ -103,7 +53,7 @@ pub(super) fn command_failed(server: Server, name: &str, key: Option<&Arg>, erro
         let advice = if skipped { SKIPPED_TRANSACTION } else { "" };
         stop(format_args!(
             "{} \"{}\": {error}{advice}",
-            name.to_uppercase(),
+            name.bytes().to_ascii_uppercase().escape_ascii(),
             key[..key.len().min(200)].escape_ascii()
         ));
     }
@@ -136,6 +86,9 @@ fn stop_if_the_primary_gets_the_error(server: Server, failure: String) {
     unsafe { api!(RedisModule_CreateTimer)(server.ctx, 0, Some(check), data.cast()) };
 }
 
+/// The commands that the server rejects while it is over `maxmemory`.
+static GROWING_COMMANDS: OnceLock<Vec<String>> = OnceLock::new();
+
 /// A replica that is held to its own `maxmemory` rejects the primary's commands before they reach the
 /// module. Only its statistics show that: ours were rejected while the primary got errors.
 fn stop_if_the_server_rejected_a_write(server: Server) {
@@ -144,7 +97,7 @@ fn stop_if_the_server_rejected_a_write(server: Server) {
     let now = (server.flags() & LIMITED_REPLICA == LIMITED_REPLICA).then(|| {
         let stats = Info::read(c"commandstats");
         let rejected = |name: &String| stats.part(&c_text(format_args!("cmdstat_{name}")), "rejected_calls");
-        (errors_to_primary(), register::growing_commands().iter().map(rejected).sum())
+        (errors_to_primary(), GROWING_COMMANDS.get().into_iter().flatten().map(rejected).sum())
     });
     let last = LAST.lock().map_or(None, |mut last| std::mem::replace(&mut *last, now));
     if last.zip(now).is_some_and(|(last, now)| now.0 > last.0 && now.1 > last.1) {
@@ -166,12 +119,14 @@ fn stop(failure: impl Display) -> ! {
     std::process::exit(1)
 }
 
-/// Follows the server's events that tell a replay.
+/// Follows the server's events that tell of a replay. `growing` names the commands that can take memory.
 ///
 /// # Safety
 ///
 /// `ctx` is the context that the module is being loaded with.
-pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx) {
+pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx, growing: impl Iterator<Item = String>) {
+    GROWING_COMMANDS.get_or_init(|| growing.chain(["copy".into(), "restore".into()]).collect());
+
     unsafe extern "C" fn on_event(
         ctx: *mut raw::RedisModuleCtx,
         event: raw::RedisModuleEvent,

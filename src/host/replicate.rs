@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
-use super::{Arg, OK, Server, log};
+use super::arg::Arg;
+use super::server::Server;
+use super::{OK, log};
 
 static COPIES_MAY_DIFFER: AtomicBool = AtomicBool::new(false);
 

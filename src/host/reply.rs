@@ -5,9 +5,10 @@ use std::ffi::{CStr, c_long};
 
 use redis_module::raw;
 
+use super::server::Server;
 use super::{c_text, stats};
-use crate::error::Error;
-use crate::filter::Answers;
+use crate::base::error::Error;
+use crate::sketch::filter::batch::Answers;
 
 pub enum Reply<'a> {
     Ok,
@@ -83,7 +84,7 @@ impl Reply<'_> {
                     }
                 }
                 Self::Field(key, value) => {
-                    if super::Server::new(ctx).has(raw::REDISMODULE_CTX_FLAGS_RESP3) {
+                    if Server::new(ctx).has(raw::REDISMODULE_CTX_FLAGS_RESP3) {
                         map(1);
                         name(key);
                     } else {

@@ -1,4 +1,4 @@
-//! The server as a filter's surroundings: its clock, its memory and its state.
+//! A handle on the server, and what kind of server it is.
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::{OK, memory, replay};
-use crate::error::{Error, Result};
-use crate::filter::{Cost, Env};
+use super::OK;
 
 /// The server, for as long as one command or callback runs on its main thread.
 #[derive(Clone, Copy)]
@@ -51,6 +49,14 @@ impl Server<'_> {
         Self { ctx, call: PhantomData }
     }
 
+    /// # Safety
+    ///
+    /// The result is only used within a callback that runs on the main thread.
+    pub(super) unsafe fn in_callback() -> Self {
+        // SAFETY: the module's own context is never freed.
+        unsafe { Self::new(OWN_CONTEXT.load(Relaxed)) }
+    }
+
     /// The server through the module's own context, whose database may be changed freely.
     pub(super) fn without_client(self) -> Self {
         Self { ctx: OWN_CONTEXT.load(Relaxed), ..self }
@@ -64,58 +70,5 @@ impl Server<'_> {
     pub(super) fn flags(self) -> u32 {
         // SAFETY: the context is live.
         unsafe { api!(RedisModule_GetContextFlags)(self.ctx) as u32 }
-    }
-}
-
-impl Env for Server<'_> {
-    fn now(&self) -> u64 {
-        // SAFETY: this only reads the clock.
-        unsafe { api!(RedisModule_Milliseconds)() }.try_into().unwrap_or(0)
-    }
-
-    fn admit(&self, extra: Cost, held: u64) -> Result<()> {
-        memory::admit(*self, extra, held, || self.is_replay())
-    }
-
-    fn is_replay(&self) -> bool {
-        self.origin().is_replay()
-    }
-
-    /// Redis 6.2 compresses strings with 32-bit lengths. What a file already holds must still load.
-    fn check_string(&self, bytes: u64) -> Result<()> {
-        let too_long =
-            bytes > u32::MAX.into() && is_redis_6() && !self.has(raw::REDISMODULE_CTX_FLAGS_LOADING);
-        if too_long { Err(Error::LayerUnreadable) } else { Ok(()) }
-    }
-}
-
-/// The surroundings in a data type's callback, which is not told what client it serves.
-pub(super) struct Callback<'a>(pub Server<'a>);
-
-impl Callback<'_> {
-    /// # Safety
-    ///
-    /// The result is only used within a callback that runs on the main thread.
-    pub unsafe fn new() -> Self {
-        // SAFETY: the module's own context is never freed.
-        Self(unsafe { Server::new(OWN_CONTEXT.load(Relaxed)) })
-    }
-}
-
-impl Env for Callback<'_> {
-    fn now(&self) -> u64 {
-        self.0.now()
-    }
-
-    fn admit(&self, extra: Cost, held: u64) -> Result<()> {
-        memory::admit(self.0, extra, held, || self.is_replay())
-    }
-
-    fn is_replay(&self) -> bool {
-        replay::callback_may_be_replay(self.0)
-    }
-
-    fn check_string(&self, bytes: u64) -> Result<()> {
-        self.0.check_string(bytes)
     }
 }

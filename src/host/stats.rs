@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use redis_module::raw;
 
 use super::c_text;
-use crate::error::{Error, Refusal};
-use crate::filter::Kernel;
+use crate::base::cpu::Kernel;
+use crate::base::error::{Error, Refusal};
 
-pub static FILTERS: AtomicU64 = AtomicU64::new(0);
+pub static VALUES: AtomicU64 = AtomicU64::new(0);
 pub static BYTES: AtomicU64 = AtomicU64::new(0);
 pub static GROWTHS: AtomicU64 = AtomicU64::new(0);
 static REFUSED_MEMORY: AtomicU64 = AtomicU64::new(0);
@@ -28,7 +28,7 @@ pub fn count(error: &Error) {
 pub unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, _for_crash_report: c_int) {
     let (memory, full) = (REFUSED_MEMORY.load(Relaxed), REFUSED_FULL.load(Relaxed));
     let fields = [
-        (c"filters", FILTERS.load(Relaxed)),
+        (c"filters", VALUES.load(Relaxed)),
         (c"bytes", BYTES.load(Relaxed)),
         (c"growths", GROWTHS.load(Relaxed)),
         (c"refusals", memory + full),

@@ -1,39 +1,11 @@
 //! The module in real servers. `REDIS_SERVER` names the program.
 
-mod aof;
-mod bulk;
-mod citizen;
-mod clients;
-mod cluster;
 mod commands;
-mod crashes;
-mod damage;
-mod examples;
-mod expansion;
-mod failed_replay;
-mod growth;
-mod half_loaded;
-mod large_layers;
-mod loader;
-mod loading;
-mod memory;
-mod memory_guard;
-mod model;
-mod persistence;
-mod recorded_replies;
-mod redisbloom;
-mod released;
-mod replication;
-mod reshaping;
-mod scripts;
-mod settings;
-mod sparse;
-mod subscribers;
+mod host;
 #[path = "../support/mod.rs"]
 mod support;
-mod swapdb;
+mod system;
 mod topology;
-mod windows;
 
 /// What nearly every test needs.
 mod prelude {

@@ -1,8 +1,15 @@
 //! The bodies of the fuzz targets. Ordinary tests run them on the saved inputs and on mutations.
 
-use bloomline::commands::options::{BulkOptions, Options};
-use bloomline::commands::split::Bulk;
-use bloomline::filter::{Blueprint, Filter, Format, Params, RdbReader, RdbType};
+use bloomline::commands::bf::bulk::BulkOptions;
+use bloomline::commands::bf::options::Options;
+use bloomline::commands::bf::split::Bulk;
+use bloomline::sketch::filter::Filter;
+use bloomline::sketch::filter::bf::BloomFilter;
+use bloomline::sketch::filter::bf::blueprint::Blueprint;
+use bloomline::sketch::filter::bf::stored::{BLOOMLINE_TYPE, REDISBLOOM_TYPE};
+use bloomline::sketch::filter::dump::Dump;
+use bloomline::sketch::filter::params::{Format, Params};
+use bloomline::sketch::stored::{RdbReader, Stored};
 
 use super::world::{Values, World, digest};
 
@@ -28,7 +35,7 @@ pub fn chunks(input: &[u8]) {
         return;
     };
     while let (Ok(cursor), Ok(chunk)) = (values.unsigned(), values.bytes()) {
-        let _ = filter.load_chunk(cursor, &chunk);
+        let _ = filter.load_chunk(cursor, &chunk, &world);
         let _ = filter.chunk_after(cursor);
     }
     exercise(filter, &world);
@@ -37,9 +44,9 @@ pub fn chunks(input: &[u8]) {
 /// A byte that picks the type and the encoding, then the value.
 pub fn rdb(input: &[u8]) {
     let Some((&kind, value)) = input.split_first() else { return };
-    let (world, rdb_type) = (world(), if kind % 8 == 1 { RdbType::Bloomline } else { RdbType::RedisBloom });
+    let (world, rdb_type) = (world(), if kind % 8 == 1 { BLOOMLINE_TYPE } else { REDISBLOOM_TYPE });
     if let Ok(filter) =
-        Filter::load(rdb_type, u64::from(kind % 8), &mut Values(value.to_vec().into()), &world)
+        BloomFilter::load(rdb_type, u64::from(kind % 8), &mut Values(value.to_vec().into()), &world)
     {
         exercise(filter, &world);
     }
@@ -64,7 +71,7 @@ pub fn arguments(input: &[u8]) {
     }
     if let [options @ .., data] = &words[..]
         && let Ok(bulk) =
-            BulkOptions::parse(options.iter().copied()).and_then(|options| Bulk::new(data, options.split))
+            BulkOptions::parse(options.iter().copied()).and_then(|options| Bulk::new(data, options.split()?))
     {
         let items: Vec<_> = bulk.items().collect();
         let bitmap = bulk.bitmap(&vec![true; items.len()]);
@@ -75,7 +82,7 @@ pub fn arguments(input: &[u8]) {
 }
 
 /// Whatever was accepted must work: it keeps what it is given, and it can be stored again.
-fn exercise(mut filter: Filter, world: &World) {
+fn exercise(mut filter: BloomFilter, world: &World) {
     let roomy = World::default();
     if filter.check_whole().is_ok() {
         let added = world.add(&mut filter, 0..40).len();

@@ -3,8 +3,15 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 
-use bloomline::error::{Error, Result};
-use bloomline::filter::{Answers, Blueprint, Cost, Env, Filter, Params, RdbReader, RdbWriter};
+use bloomline::base::cost::Cost;
+use bloomline::base::env::Env;
+use bloomline::base::error::{Error, Result};
+use bloomline::sketch::filter::Filter;
+use bloomline::sketch::filter::batch::Answers;
+use bloomline::sketch::filter::bf::BloomFilter;
+use bloomline::sketch::filter::bf::blueprint::Blueprint;
+use bloomline::sketch::filter::params::Params;
+use bloomline::sketch::stored::{RdbReader, RdbWriter, Stored};
 
 pub struct World {
     pub now: Cell<u64>,
@@ -34,12 +41,12 @@ impl Env for World {
 }
 
 impl World {
-    pub fn create(&self, params: Params) -> Filter {
+    pub fn create(&self, params: Params) -> BloomFilter {
         Blueprint::new(params, self).unwrap().build(self).unwrap()
     }
 
     /// Adds the numbers as the commands do, and returns the answers up to a refusal.
-    pub fn add(&self, filter: &mut Filter, numbers: impl IntoIterator<Item = u64>) -> Answers {
+    pub fn add(&self, filter: &mut BloomFilter, numbers: impl IntoIterator<Item = u64>) -> Answers {
         let items: Vec<_> = numbers.into_iter().map(u64::to_le_bytes).collect();
         let mut new = Answers::new();
         filter.advance(self.now());
@@ -47,21 +54,21 @@ impl World {
         new
     }
 
-    pub fn present(&self, filter: &Filter, numbers: impl IntoIterator<Item = u64>) -> usize {
+    pub fn present(&self, filter: &BloomFilter, numbers: impl IntoIterator<Item = u64>) -> usize {
         let items: Vec<_> = numbers.into_iter().map(u64::to_le_bytes).collect();
         let mut found = Answers::new();
         filter.contains(items.iter().map(|item| &item[..]), &mut found, self);
         found.iter().filter(|&&found| found).count()
     }
 
-    pub fn reload(&self, filter: &Filter) -> Filter {
+    pub fn reload(&self, filter: &BloomFilter) -> BloomFilter {
         let mut values = Values::default();
         filter.save(&mut values);
-        Filter::load(filter.rdb_type(), filter.rdb_type().encoding(), &mut values, self).unwrap()
+        BloomFilter::load(filter.rdb_type(), filter.rdb_type().encoding, &mut values, self).unwrap()
     }
 }
 
-pub fn digest(filter: &Filter) -> Vec<u8> {
+pub fn digest(filter: &BloomFilter) -> Vec<u8> {
     let mut all = Vec::new();
     filter.digest(|part| all.extend(part));
     all

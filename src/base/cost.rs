@@ -1,0 +1,33 @@
+//! What allocations cost.
+
+/// The largest value. Its offsets must fit in the low 44 bits of a dump cursor.
+pub const MAX_BYTES: u64 = (1 << 44) - 2;
+
+/// The price of some allocations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub bytes: u64,
+    /// What counts against `maxmemory`: jemalloc rounds each block up to one of four sizes for
+    /// every doubling.
+    pub charged: u64,
+}
+
+impl Cost {
+    pub fn of_block(bytes: u64) -> Self {
+        Self { bytes, charged: bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(8)) }
+    }
+}
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, charged: self.charged + other.charged }
+    }
+}
+
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |sum, cost| sum + cost)
+    }
+}

@@ -1,0 +1,72 @@
+//! Choosing the instruction set for hot loops, while the program runs.
+#![allow(unsafe_code)]
+
+/// An instruction set. Holding one proves that this CPU has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel(Isa);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Isa {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+}
+
+impl Kernel {
+    /// The kernels that this CPU can run, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let vector = {
+            let avx2 = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt");
+            avx2.then_some(Isa::Avx2).into_iter()
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let vector = std::iter::empty();
+        vector.chain([Isa::Portable]).map(Self)
+    }
+
+    #[inline]
+    pub fn best() -> Self {
+        static BEST: std::sync::LazyLock<Kernel> =
+            std::sync::LazyLock::new(|| Kernel::available().next().unwrap_or(Kernel(Isa::Portable)));
+        *BEST
+    }
+
+    #[inline(always)]
+    pub(crate) fn isa(self) -> Isa {
+        self.0
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Isa::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => "avx2",
+        }
+    }
+
+    /// The one dispatch point: runs `job` compiled for this instruction set. The job and what it
+    /// calls should be `#[inline(always)]`; their matches on the kernel then fold away.
+    #[inline(always)]
+    pub fn run<R>(self, job: impl FnOnce(Self) -> R) -> R {
+        match self.0 {
+            Isa::Portable => run_portable(job),
+            // SAFETY: `available` makes this variant only where the CPU has its features.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { run_avx2(job) },
+        }
+    }
+}
+
+#[inline(never)]
+fn run_portable<R>(job: impl FnOnce(Kernel) -> R) -> R {
+    job(Kernel(Isa::Portable))
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi2,popcnt")]
+fn run_avx2<R>(job: impl FnOnce(Kernel) -> R) -> R {
+    job(Kernel(Isa::Avx2))
+}

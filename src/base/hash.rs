@@ -1,0 +1,20 @@
+//! Hashes of items, and turning them into indexes.
+
+/// An item's 128 bits of hash. It is computed once and serves every layer.
+#[derive(Clone, Copy, Debug)]
+pub struct Hash(pub u64, pub u64);
+
+impl Hash {
+    /// The hash of native filters.
+    #[inline(always)]
+    pub fn xxh3(item: &[u8], seed: u64) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(item, seed);
+        Self(hash as u64, (hash >> 64) as u64)
+    }
+}
+
+/// `value * range / 2^64`: a uniform index below `range`, from the high bits of `value`.
+#[inline(always)]
+pub fn scale(value: u64, range: u64) -> u64 {
+    ((u128::from(value) * u128::from(range)) >> 64) as u64
+}

@@ -1,0 +1,12 @@
+//! What every data structure builds on. Nothing here knows of a particular one.
+
+pub(crate) mod bits;
+pub(crate) mod boxed;
+pub(crate) mod cache;
+pub mod cost;
+pub mod cpu;
+pub mod env;
+pub mod error;
+pub(crate) mod hash;
+pub mod pages;
+pub mod parse;

@@ -1,0 +1,157 @@
+//! The kernel's pages behind large blocks: which are written, and taking or releasing them.
+//!
+//! A large layer gets its pages from the kernel as items first touch them. Asking the kernel which
+//! those are lets a copy or a merge skip the rest, and lets the memory guard count what filters
+//! have been promised but have not taken yet.
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::cache::PAGE_BYTES;
+
+/// Bits of an entry in `/proc/self/pagemap`.
+const PRESENT: u64 = 1 << 63;
+const SWAPPED: u64 = 1 << 62;
+/// Unset for a page that was only read, and for one that is shared with a forked child.
+const EXCLUSIVE: u64 = 1 << 56;
+
+fn page_size() -> usize {
+    // SAFETY: this only reads a constant of the system.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The kernel's table of this process's pages.
+struct PageMap(File);
+
+impl PageMap {
+    /// `None` where there is no such table, or where it misses a page that is known to be in use.
+    fn open() -> Option<Self> {
+        let map = Self(File::open("/proc/self/pagemap").ok()?);
+        (map.entry(std::ptr::from_ref(&map).addr())? & PRESENT != 0).then_some(map)
+    }
+
+    fn read(&self, address: usize, entries: &mut [u64]) -> Option<()> {
+        self.0.read_exact_at(bytemuck::cast_slice_mut(entries), (address / page_size() * 8) as u64).ok()
+    }
+
+    fn entry(&self, address: usize) -> Option<u64> {
+        let mut entry = [0];
+        self.read(address, &mut entry).map(|()| entry[0])
+    }
+}
+
+/// The parts of `bytes` that may hold anything but zeros, in order. `None` if the kernel does not tell.
+pub fn written(bytes: &[u8]) -> Option<Vec<Range<usize>>> {
+    let (map, page, base) = (PageMap::open()?, page_size(), bytes.as_ptr().addr());
+    let (mut parts, mut entries, mut start) = (Vec::<Range<usize>>::new(), vec![0; 4096], 0);
+    while start < bytes.len() {
+        let pages = (bytes.len() - start + (base + start) % page).div_ceil(page).min(entries.len());
+        map.read(base + start, &mut entries[..pages])?;
+        for entry in &entries[..pages] {
+            let end = (start + page - (base + start) % page).min(bytes.len());
+            match parts.last_mut() {
+                _ if entry & (PRESENT | SWAPPED) == 0 => {}
+                Some(last) if last.end == start => last.end = end,
+                _ => parts.push(start..end),
+            }
+            start = end;
+        }
+    }
+    Some(parts)
+}
+
+/// Has the operating system map fresh memory in one call, which is quicker than a fault a page.
+pub fn prefault(bytes: &mut [u8]) {
+    let skip = bytes.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
+    #[cfg(target_os = "linux")]
+    if let Some(pages) = bytes.get_mut(skip..) {
+        // SAFETY: the range is ours, and its contents do not change. An older kernel just refuses.
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
+    }
+}
+
+/// Sets `bytes` to zero by giving their pages back to the kernel, so none becomes resident.
+pub fn release(bytes: &mut [u8]) {
+    let page = page_size();
+    let (head, rest) = bytes.split_at_mut((bytes.as_ptr().addr().wrapping_neg() % page).min(bytes.len()));
+    let (whole, tail) = rest.split_at_mut(rest.len() / page * page);
+    // SAFETY: these are whole pages of the heap that only we use, and on Linux they read as zeros after.
+    let released = cfg!(target_os = "linux")
+        && !whole.is_empty()
+        && unsafe { libc::madvise(whole.as_mut_ptr().cast(), whole.len(), libc::MADV_DONTNEED) } == 0;
+    if !released {
+        whole.fill(0);
+    }
+    head.fill(0);
+    tail.fill(0);
+}
+
+/// The large blocks that were allocated as zeros, which is done without touching their pages.
+pub struct LazyBlocks {
+    /// The length of the block at each address.
+    blocks: BTreeMap<usize, usize>,
+    bytes: usize,
+}
+
+impl LazyBlocks {
+    /// Those of the whole process. Filters are also freed on other threads.
+    pub fn lock() -> MutexGuard<'static, Self> {
+        static ALL: Mutex<LazyBlocks> = Mutex::new(LazyBlocks { blocks: BTreeMap::new(), bytes: 0 });
+        ALL.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn insert(&mut self, block: &[u8]) {
+        self.blocks.insert(block.as_ptr().addr(), block.len());
+        self.bytes += block.len();
+    }
+
+    pub(super) fn remove(&mut self, block: &[u8]) {
+        self.bytes -= self.blocks.remove(&block.as_ptr().addr()).unwrap_or(0);
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
+
+    /// How many of their bytes have no memory yet, estimated from evenly spaced pages. While there
+    /// is a `forked` child, written pages are shared and cannot be told from pages that were read.
+    pub fn untouched(&self, forked: bool) -> u64 {
+        const SAMPLES: usize = 1024;
+        let Some(map) = PageMap::open() else { return 0 };
+        let touched = if forked { PRESENT } else { PRESENT | EXCLUSIVE };
+        let step = self.bytes.div_ceil(SAMPLES).max(page_size());
+        let (mut offset, mut untouched) = (step / 2, 0);
+        for (address, &len) in &self.blocks {
+            while offset < len {
+                untouched +=
+                    usize::from(map.entry(address + offset).is_some_and(|it| it & touched != touched));
+                offset += step;
+            }
+            offset -= len;
+        }
+        (untouched * step).min(self.bytes) as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn written_parts_cover_every_byte_that_is_set_and_release_clears_just_its_range() {
+        let mut bytes = vec![0u8; 64 << 20];
+        let marks = [0, 5, 4095, 4096, 20 << 20, (64 << 20) - 8];
+        marks.iter().for_each(|&at| bytes[7 + at] = 1);
+        let parts = written(&bytes[7..]).unwrap();
+        assert!(marks.iter().all(|at| parts.iter().any(|part| part.contains(at))), "{parts:?}");
+        // The kernel may give each mark a huge page.
+        assert!(parts.iter().map(Range::len).sum::<usize>() <= 8 << 20);
+
+        release(&mut bytes[8..(64 << 20) - 1]);
+        assert_eq!(memchr::memchr_iter(1, &bytes).collect::<Vec<_>>(), [7, (64 << 20) - 1]);
+    }
+}

@@ -1,0 +1,29 @@
+//! Values as users type them, in commands and in settings.
+
+use std::str::FromStr;
+
+use super::error::{Error, Result};
+
+pub fn is(word: &[u8], keyword: &str) -> bool {
+    word.eq_ignore_ascii_case(keyword.as_bytes())
+}
+
+pub fn number<T: FromStr>(text: &[u8]) -> Option<T> {
+    // No number is this long, and a long argument should be refused without being read.
+    if text.len() > 512 { None } else { str::from_utf8(text).ok()?.parse().ok() }
+}
+
+/// A number that also fits the signed integers of a reply.
+pub fn natural(text: &[u8]) -> Option<u64> {
+    number::<i64>(text)?.try_into().ok()
+}
+
+/// Also takes `1e6` and `1000000.0`, which is how some clients send a whole number.
+pub fn whole(text: &[u8]) -> Option<i128> {
+    number(text)
+        .or_else(|| number::<f64>(text).filter(|value| value.fract() == 0.0).map(|value| value as i128))
+}
+
+pub fn switch(text: &[u8]) -> Result<bool> {
+    if is(text, "yes") || is(text, "no") { Ok(is(text, "yes")) } else { Err(Error::BadSwitch) }
+}

@@ -1,0 +1,101 @@
+//! BF.CARD, BF.INFO and BF.DEBUG.
+
+use std::ffi::CStr;
+
+use gpoint::GPoint;
+
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::commands::syntax::KEY;
+use crate::host::{Access, Call, Command, Part, PartKind, Reply};
+use crate::sketch::filter::bf::BloomFilter;
+use crate::sketch::filter::bloom::layer::LayerFacts;
+use crate::sketch::stored::Stored;
+
+pub(super) fn commands() -> Vec<Command> {
+    let selectors = FIELDS.iter().map(|field| Part::word(field.0)).chain([ALL]).collect();
+    let selector = Part::new(c"selector", PartKind::OneOf(Vec::leak(selectors))).optional();
+    vec![
+        Command::new("bf.card", Access::Read, card)
+            .takes([KEY])
+            .fast()
+            .about(c"Returns the number of distinct items added.", c"O(layers)"),
+        Command::new("bf.info", Access::Read, info)
+            .takes([KEY, selector])
+            .fast()
+            .about(c"Returns a filter's parameters and figures.", c"O(layers)"),
+        Command::new("bf.debug", Access::Read, debug)
+            .takes([KEY])
+            .fast()
+            .about(c"Describes each layer of a filter.", c"O(layers)"),
+    ]
+}
+
+const ALL: Part = Part::word(c"ALL");
+
+type Field = (&'static CStr, &'static CStr, fn(&BloomFilter, &dyn Env) -> Reply<'static>);
+
+/// Selector, name and value.
+const FIELDS: [Field; 10] = [
+    (c"CAPACITY", c"Capacity", |filter, env| Reply::Integer(filter.counts(env).capacity)),
+    (c"SIZE", c"Size", |filter, _| Reply::Integer(filter.size())),
+    (c"FILTERS", c"Number of filters", |filter, env| Reply::Integer(filter.counts(env).layers as u64)),
+    (c"ITEMS", c"Number of items inserted", |filter, env| Reply::Integer(filter.counts(env).items)),
+    (c"EXPANSION", c"Expansion rate", |filter, _| {
+        optional(filter.params().scaling.then_some(filter.params().expansion))
+    }),
+    (c"ERROR", c"Error rate", |filter, _| Reply::Double(filter.params().error)),
+    (c"CURRENTERROR", c"Current error rate", |filter, env| Reply::Double(filter.current_error(env))),
+    (c"SEED", c"Seed", |filter, _| optional(filter.params().seed)),
+    (c"WINDOW", c"Window", |filter, _| optional(filter.params().window.map(u32::from))),
+    (c"FORMAT", c"Format", |filter, _| Reply::Bytes(filter.format().name().as_bytes().into())),
+];
+
+/// Plain BF.INFO has only RedisBloom's fields: go-redis and Redisson fail on any more.
+const PLAIN_FIELDS: usize = 5;
+
+fn optional(value: Option<impl Into<u64>>) -> Reply<'static> {
+    value.map_or(Reply::Null, |value| Reply::Integer(value.into()))
+}
+
+fn card<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [key] = call.args() else { return Err(Error::Arity) };
+    Ok(Reply::Integer(call.read::<BloomFilter>(key)?.map_or(0, |filter| filter.counts(call.server()).items)))
+}
+
+fn info<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let (key, selector) = match call.args() {
+        [key] => (key, None),
+        [key, selector] => (key, Some(selector.bytes())),
+        _ => return Err(Error::Arity),
+    };
+    let filter = call.read::<BloomFilter>(key)?.ok_or(Error::NotFound)?;
+    let read = |&(_, name, value): &Field| (name, value(filter, call.server()));
+    Ok(match selector {
+        None => Reply::Map(FIELDS[..PLAIN_FIELDS].iter().map(read).collect()),
+        Some(word) if ALL.matches(word) => Reply::Map(FIELDS.iter().map(read).collect()),
+        Some(word) => {
+            let (name, value) = FIELDS
+                .iter()
+                .find(|field| word.eq_ignore_ascii_case(field.0.to_bytes()))
+                .map(read)
+                .ok_or(Error::UnknownSelector)?;
+            Reply::Field(name, value.into())
+        }
+    })
+}
+
+fn debug<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [key] = call.args() else { return Err(Error::Arity) };
+    let filter = call.read::<BloomFilter>(key)?.ok_or(Error::NotFound)?;
+    let total = format!("size:{}", filter.counts(call.server()).items);
+    let layers = filter.facts(call.server()).into_iter().map(|facts| {
+        let LayerFacts { bytes, bits, hashes, hash_width, capacity, items, rate, .. } = facts;
+        let rate = GPoint(rate);
+        let layout = format!("bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_width}");
+        format!("{layout} capacity:{capacity} size:{items} ratio:{rate}")
+    });
+    Ok(Reply::Array(
+        std::iter::once(total).chain(layers).map(|line| Reply::Bytes(line.into_bytes().into())).collect(),
+    ))
+}

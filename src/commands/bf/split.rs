@@ -1,0 +1,137 @@
+//! The one string of a bulk command as items, and their answers as a bitmap.
+
+use std::num::NonZeroUsize;
+
+use bitvec::prelude::*;
+use memchr::{memchr_iter, memchr2};
+
+use crate::base::error::{Error, Result};
+use crate::sketch::filter::Filter;
+use crate::sketch::filter::bf::BloomFilter;
+
+/// With these limits a call takes about a second at most.
+const MAX_ITEMS: usize = 5_000_000;
+/// The items of a call times the cache lines that each touches.
+const MAX_PROBES: usize = 100_000_000;
+
+const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    Lines,
+    Width(NonZeroUsize),
+}
+
+/// The data of a bulk command, checked. Each line or record has a place in the reply's bitmap. An empty
+/// line has one too, though it is no item.
+#[derive(Clone, Copy, Debug)]
+pub struct Bulk<'a> {
+    data: &'a [u8],
+    split: Split,
+    places: usize,
+}
+
+impl<'a> Bulk<'a> {
+    pub fn new(data: &'a [u8], split: Split) -> Result<Self> {
+        let places = match split {
+            Split::Width(width) if data.len() % width == 0 => data.len() / width,
+            Split::Width(width) => return Err(Error::UnevenWidth { length: data.len(), width: width.get() }),
+            // Fixed-width records are binary, and may start with any two bytes.
+            Split::Lines if matches!(data, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => return Err(Error::Utf16),
+            Split::Lines => {
+                let text = without_mark(data);
+                let ends = memchr_iter(b'\n', text).count();
+                let first_end = memchr2(b'\r', b'\n', text).map_or(&[][..], |at| &text[at..]);
+                if matches!(first_end, [b'\r', next, ..] if *next != b'\n') {
+                    return Err(Error::BareCarriageReturns);
+                }
+                ends + usize::from(text.last().is_some_and(|&last| last != b'\n'))
+            }
+        };
+        Ok(Self { data, split, places })
+    }
+
+    /// Refuses a call that would block the server for long. `added` is how far the filter may grow.
+    pub fn check_limit(&self, filter: Option<&BloomFilter>, added: usize) -> Result<()> {
+        let probes = |items: usize| filter.map_or(1, |filter| filter.probes_after(added.min(items) as u64));
+        let fits = |items: usize| items <= MAX_ITEMS && items * probes(items) <= MAX_PROBES;
+        if fits(self.places) {
+            return Ok(());
+        }
+        let (mut most, mut too_many) = (0, self.places);
+        while most + 1 < too_many {
+            let middle = most.midpoint(too_many);
+            if fits(middle) { most = middle } else { too_many = middle }
+        }
+        Err(Error::TooManyItems { most })
+    }
+
+    /// The option that splits data in this way.
+    pub fn option(&self) -> String {
+        match self.split {
+            Split::Lines => "LINES".into(),
+            Split::Width(width) => format!("WIDTH {width}"),
+        }
+    }
+
+    pub fn data(&self) -> &'a [u8] {
+        self.data
+    }
+
+    pub fn places(&self) -> usize {
+        self.places
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.records().filter(|record| !record.is_empty())
+    }
+
+    #[inline(always)]
+    fn records(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let split = self.split;
+        let text = if split == Split::Lines { without_mark(self.data) } else { self.data };
+        let (mut ends, mut start) = (memchr_iter(b'\n', text), 0);
+        std::iter::from_fn(move || match split {
+            Split::Width(width) => {
+                let record = text.get(start..)?.get(..width.get())?;
+                start += record.len();
+                Some(record)
+            }
+            Split::Lines => {
+                let end = ends.next().or((start < text.len()).then_some(text.len()))?;
+                let line = &text[start..end];
+                start = end + 1;
+                Some(line.strip_suffix(b"\r").unwrap_or(line))
+            }
+        })
+    }
+
+    /// The start of the data, up to where item number `items` begins.
+    pub fn before(&self, items: usize) -> &'a [u8] {
+        let next = self.items().nth(items);
+        &self.data[..next.map_or(self.data.len(), |item| item.as_ptr().addr() - self.data.as_ptr().addr())]
+    }
+
+    /// One bit for each place, most significant first, from one answer for each item.
+    pub fn bitmap(&self, answers: &[bool]) -> Vec<u8> {
+        if answers.len() == self.places {
+            // The product gathers the low bit of each of eight bytes in its top byte.
+            let pack = |eight| (u64::from_le_bytes(eight).wrapping_mul(0x8040_2010_0804_0201) >> 56) as u8;
+            let (whole, rest) = bytemuck::cast_slice::<bool, u8>(answers).as_chunks();
+            let last =
+                (!rest.is_empty()).then(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+            return whole.iter().copied().chain(last).map(pack).collect();
+        }
+        let mut bitmap = vec![0; self.places.div_ceil(8)];
+        let places = self.records().enumerate().filter(|(_, record)| !record.is_empty());
+        for ((place, _), &answer) in places.zip(answers) {
+            bitmap.view_bits_mut::<Msb0>().set(place, answer);
+        }
+        bitmap
+    }
+}
+
+fn without_mark(data: &[u8]) -> &[u8] {
+    data.strip_prefix(UTF8_MARK).unwrap_or(data)
+}

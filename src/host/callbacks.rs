@@ -1,0 +1,145 @@
+//! The functions through which the server saves, loads, copies, measures and frees a value.
+
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+
+use redis_module::raw;
+
+use super::defrag::Defragmenter;
+use super::env::CallbackEnv;
+use super::server::Server;
+use super::streams::{Aof, Rdb};
+use super::value::Value;
+use super::{log, replay, stats};
+use crate::base::error::{Error, Result};
+use crate::sketch::stored::Stored;
+
+/// The callbacks of the data type `T::RDB_TYPES[INDEX]`.
+pub fn methods<T: Stored, const INDEX: usize>() -> raw::RedisModuleTypeMethods {
+    raw::RedisModuleTypeMethods {
+        version: raw::REDISMODULE_TYPE_METHOD_VERSION.into(),
+        rdb_load: Some(load::<T, INDEX>),
+        rdb_save: Some(save::<T>),
+        aof_rewrite: Some(rewrite::<T>),
+        mem_usage: Some(mem_usage::<T>),
+        digest: Some(digest::<T>),
+        free: Some(free::<T>),
+        free_effort: Some(free_effort::<T>),
+        copy: Some(copy::<T>),
+        defrag: Some(defragment::<T>),
+        // SAFETY: the other fields are integers and optional functions.
+        ..unsafe { std::mem::zeroed() }
+    }
+}
+
+/// # Safety
+///
+/// `value` is what the server passed to a callback of `T`.
+unsafe fn contents<'a, T: Stored>(value: *const c_void) -> &'a T {
+    // SAFETY: every such value came from `Value::new`.
+    unsafe { &*value.cast::<Value<T>>() }.contents.as_ref().expect("a value at a key has contents")
+}
+
+/// Hands a new value to the server. A callback cannot reply, so a refusal goes to the log.
+///
+/// # Safety
+///
+/// This is a callback on the main thread.
+unsafe fn hand_over<T: Stored>(action: &str, make: impl FnOnce(&CallbackEnv) -> Result<T>) -> *mut c_void {
+    // SAFETY: as the caller promises.
+    let env = CallbackEnv(unsafe { Server::in_callback() });
+    match catch_unwind(AssertUnwindSafe(|| make(&env))).unwrap_or(Err(Error::Internal)) {
+        Ok(value) => Box::into_raw(Value::new(value)).cast(),
+        Err(error) => {
+            stats::count(&error);
+            let failure = format!("cannot {action} a {}: {error}", T::NOUN);
+            log::warn(&failure);
+            replay::callback_failed(env.0, failure);
+            null_mut()
+        }
+    }
+}
+
+unsafe extern "C" fn load<T: Stored, const INDEX: usize>(
+    io: *mut raw::RedisModuleIO,
+    encoding: c_int,
+) -> *mut c_void {
+    // SAFETY: the server passes a live stream, on its main thread.
+    unsafe { hand_over("load", |env| T::load(T::RDB_TYPES[INDEX], encoding as u64, &mut Rdb::new(io), env)) }
+}
+
+/// A panic in this or [`rewrite`] must abort: a file that lacks a value would pass for whole.
+unsafe extern "C" fn save<T: Stored>(io: *mut raw::RedisModuleIO, value: *mut c_void) {
+    // SAFETY: the server passes a live stream and a value of this type.
+    unsafe { contents::<T>(value).save(&mut Rdb::new(io)) };
+}
+
+unsafe extern "C" fn rewrite<T: Stored>(
+    io: *mut raw::RedisModuleIO,
+    key: *mut raw::RedisModuleString,
+    value: *mut c_void,
+) {
+    // SAFETY: the server passes a live stream and name, and a value of this type.
+    unsafe { contents::<T>(value).rewrite(&mut Aof::new(io, key)) };
+}
+
+unsafe extern "C" fn copy<T: Stored>(
+    _from: *mut raw::RedisModuleString,
+    _to: *mut raw::RedisModuleString,
+    value: *const c_void,
+) -> *mut c_void {
+    // SAFETY: the server passes a value of this type, on its main thread.
+    unsafe { hand_over("copy", |env| contents::<T>(value).duplicate(env)) }
+}
+
+unsafe extern "C" fn free<T: Stored>(value: *mut c_void) {
+    // SAFETY: the server frees each value once.
+    drop(unsafe { Box::from_raw(value.cast::<Value<T>>()) });
+}
+
+/// The server frees in the background when this is over 64, which makes it from 1 MiB on.
+unsafe extern "C" fn free_effort<T: Stored>(
+    _key: *mut raw::RedisModuleString,
+    value: *const c_void,
+) -> usize {
+    // SAFETY: the server passes a value of this type.
+    let size = unsafe { &*value.cast::<Value<T>>() }.contents.as_ref().map_or(0, T::size);
+    // Over 1000, the defragmenter would put the key off to a slower path, for nothing.
+    (size >> 14).min(999) as usize + 1
+}
+
+/// Counts each large block as its size class, as `used_memory` does.
+unsafe extern "C" fn mem_usage<T: Stored>(value: *const c_void) -> usize {
+    // SAFETY: the server passes a value of this type, and its blocks are from the server's allocator.
+    unsafe {
+        let Some(value) = &(*value.cast::<Value<T>>()).contents else { return 0 };
+        let slack = |block: &[u8]| {
+            api!(RedisModule_MallocSize)(block.as_ptr().cast_mut().cast()).saturating_sub(block.len())
+        };
+        value.size() as usize + value.blocks().filter(|block| !block.is_empty()).map(slack).sum::<usize>()
+    }
+}
+
+unsafe extern "C" fn digest<T: Stored>(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {
+    // SAFETY: the server passes a live digest and a value of this type.
+    unsafe {
+        contents::<T>(value)
+            .digest(|part| api!(RedisModule_DigestAddStringBuffer)(digest, part.as_ptr().cast(), part.len()));
+        api!(RedisModule_DigestEndSequence)(digest);
+    }
+}
+
+unsafe extern "C" fn defragment<T: Stored>(
+    ctx: *mut raw::RedisModuleDefragCtx,
+    _key: *mut raw::RedisModuleString,
+    value: *mut *mut c_void,
+) -> c_int {
+    let mut mover = Defragmenter(ctx);
+    // SAFETY: the server lends us its pointer to a value of this type, and takes the new one back.
+    unsafe {
+        *value = mover.address(*value);
+        (*(*value).cast::<Value<T>>()).contents.iter_mut().for_each(|value| value.defragment(&mut mover));
+    }
+    0
+}

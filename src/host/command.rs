@@ -1,0 +1,64 @@
+//! What the server is told of a command. Its arity and its keys follow from its syntax.
+
+use std::ffi::{CStr, c_int};
+
+use redis_module::raw;
+
+use super::dispatch::{self, Handler};
+use super::part::{Part, PartKind};
+
+pub struct Command {
+    pub(super) name: String,
+    pub(super) entry: raw::RedisModuleCmdFunc,
+    pub(super) access: Access,
+    pub(super) fast: bool,
+    pub(super) syntax: Vec<Part>,
+    pub(super) summary: &'static CStr,
+    pub(super) complexity: &'static CStr,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Writes, and is refused while the server is over `maxmemory`.
+    Grow,
+    /// Writes, and can only give memory back.
+    Shrink,
+}
+
+impl Command {
+    /// The handler must check the number of arguments itself, because Redis 6.2 cannot.
+    pub fn new(name: impl Into<String>, access: Access, handler: impl Handler) -> Self {
+        let (name, entry) = (name.into(), dispatch::entry(handler));
+        Self { name, entry, access, fast: false, syntax: Vec::new(), summary: c"", complexity: c"" }
+    }
+
+    /// Appends parts to the syntax.
+    pub fn takes(mut self, parts: impl IntoIterator<Item = Part>) -> Self {
+        self.syntax.extend(parts);
+        self
+    }
+
+    /// Marks a command that takes a short time however large the value is.
+    pub fn fast(self) -> Self {
+        Self { fast: true, ..self }
+    }
+
+    pub fn about(self, summary: &'static CStr, complexity: &'static CStr) -> Self {
+        Self { summary, complexity, ..self }
+    }
+
+    /// Counts the name. Negative means "at least".
+    pub(super) fn arity(&self) -> c_int {
+        let least = 1 + self.syntax.iter().map(|part| part.arity().0).sum::<usize>() as c_int;
+        if self.syntax.iter().all(|part| part.arity().1) { least } else { -least }
+    }
+
+    /// The positions of the first key and of the first source. The sources run to the last argument.
+    pub(super) fn keys(&self) -> (Option<c_int>, Option<c_int>) {
+        let at = |wanted: fn(PartKind) -> bool| {
+            self.syntax.iter().position(|part| wanted(part.kind)).map(|at| at as c_int + 1)
+        };
+        (at(|kind| matches!(kind, PartKind::Key)), at(|kind| matches!(kind, PartKind::Source)))
+    }
+}

@@ -1,0 +1,86 @@
+//! The way from the server's call of a command to its handler, and back.
+
+use std::ffi::c_int;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use redis_module::raw;
+
+use super::arg::Arg;
+use super::call::Call;
+use super::reply::Reply;
+use super::server::Server;
+use super::timer::Task;
+use super::{OK, c_text, replay};
+use crate::base::error::{Error, Result};
+
+/// A plain function that carries out a command and returns its reply.
+pub trait Handler: Copy + for<'c> Fn(&'c mut Call<'_>) -> Result<Reply<'c>> {}
+
+impl<H: Copy + for<'c> Fn(&'c mut Call<'_>) -> Result<Reply<'c>>> Handler for H {}
+
+/// A copy of the handler, made from its type alone.
+///
+/// # Safety
+///
+/// A value of the type has been seen.
+#[inline(always)]
+unsafe fn conjure<H: Handler>() -> H {
+    const { assert!(size_of::<H>() == 0, "a handler is a plain function") };
+    // SAFETY: the type has a value, has no bytes, and can be copied.
+    unsafe { std::mem::zeroed() }
+}
+
+/// A task that runs `handler` with a key as its only argument. The reply goes nowhere.
+pub fn task<H: Handler>(_handler: H) -> Task {
+    Task(|server, key| {
+        // SAFETY: the handler was given above.
+        let (handler, mut call) =
+            (unsafe { conjure::<H>() }, Call { server, args: std::slice::from_ref(key) });
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(handler(&mut call))));
+    })
+}
+
+/// A C function that runs `handler`. Each handler gets its own, so that it is inlined there.
+pub fn entry<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
+    unsafe extern "C" fn entry<H: Handler>(
+        ctx: *mut raw::RedisModuleCtx,
+        argv: *mut *mut raw::RedisModuleString,
+        argc: c_int,
+    ) -> c_int {
+        // SAFETY: the handler was given above. Only the server calls this function, with a context
+        // and arguments that outlast the call.
+        unsafe { dispatch(conjure::<H>(), Server::new(ctx), Arg::slice(argv, argc)) };
+        OK
+    }
+    Some(entry::<H>)
+}
+
+/// Runs a handler and sends its reply. A panic becomes an error reply, not a crash.
+///
+/// # Safety
+///
+/// `server` and `words` are those of a running command.
+#[inline(always)]
+unsafe fn dispatch(handler: impl Handler, server: Server, words: &[Arg]) {
+    let Some((name, args)) = words.split_first() else { return };
+    let failed = |error: &Error| replay::command_failed(server, name, args.first(), error);
+    let sent = catch_unwind(AssertUnwindSafe(|| {
+        handler(&mut Call { server, args }).map(|reply| {
+            reply.error().inspect(|error| failed(error));
+            // SAFETY: as the caller promises.
+            unsafe { reply.send(server.ctx) };
+        })
+    }));
+    // SAFETY: as the caller promises. The server copies the text.
+    unsafe {
+        match sent.unwrap_or(Err(Error::Internal)).inspect_err(failed) {
+            Ok(()) => {}
+            Err(error @ Error::Arity) => {
+                let name = name.bytes().to_ascii_lowercase();
+                let text = c_text(format_args!("{error} for '{}' command", name.escape_ascii()));
+                api!(RedisModule_ReplyWithError)(server.ctx, text.as_ptr());
+            }
+            Err(error) => Reply::Error(error).send(server.ctx),
+        }
+    }
+}

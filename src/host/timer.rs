@@ -1,0 +1,38 @@
+//! Running a task on a key later.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use redis_module::raw;
+
+use super::arg::Arg;
+use super::server::Server;
+
+/// Work on one key, with no client.
+#[derive(Clone, Copy)]
+pub struct Task(pub(super) fn(Server, &Arg));
+
+/// Runs `task` after `delay` milliseconds on `key`, if the server is then a
+/// primary. It waits while writes are paused.
+pub(super) fn schedule(server: Server, delay: u64, task: Task, key: &Arg) {
+    unsafe extern "C" fn fire(ctx: *mut raw::RedisModuleCtx, data: *mut c_void) {
+        // SAFETY: `data` is the box made below, and a timer fires once, with a live context.
+        unsafe {
+            let (task, key) = *Box::from_raw(data.cast::<(Task, Arg)>());
+            let server = Server::new(ctx);
+            if server.has(raw::REDISMODULE_CTX_FLAGS_LOADING) || api!(RedisModule_AvoidReplicaTraffic)() != 0
+            {
+                schedule(server, 1000, task, &key);
+            } else if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER) {
+                (task.0)(server, &key);
+            }
+            api!(RedisModule_FreeString)(null_mut(), key.0);
+        }
+    }
+    // SAFETY: the timer gets a copy of the name that belongs to no context, and frees it.
+    unsafe {
+        let key = Arg(api!(RedisModule_CreateStringFromString)(null_mut(), key.0));
+        let data = Box::into_raw(Box::new((task, key)));
+        api!(RedisModule_CreateTimer)(server.ctx, delay as i64, Some(fire), data.cast());
+    }
+}

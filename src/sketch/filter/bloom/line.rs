@@ -1,0 +1,132 @@
+//! The CPU-specific code: testing and setting the bits of one cache line.
+//!
+//! A line is eight little-endian 64-bit words. A [`Stamp`] names at most one bit in each:
+//!
+//! ```text
+//! word i takes part   if bit i of `words` is set
+//! its bit is          (offsets >> 6*i) & 63
+//! ```
+//!
+//! Every kernel reads and writes exactly the bits that the portable one does. There is none for
+//! AVX-512, which measures no faster than AVX2 here.
+#![allow(unsafe_code)]
+
+use crate::base::cache::LINE_BYTES;
+use crate::base::cpu::{Isa, Kernel};
+
+pub type Line = [u8; LINE_BYTES];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    pub words: u8,
+    pub offsets: u64,
+}
+
+impl Stamp {
+    /// Whether all of the stamp's bits are set.
+    #[inline(always)]
+    pub fn is_in(self, line: &Line, kernel: Kernel) -> bool {
+        match kernel.isa() {
+            Isa::Portable => portable::test(line, self),
+            // SAFETY: a `Kernel` has this variant only where the CPU has its features.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::test(line, self) },
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_in(self, line: &mut Line, kernel: Kernel) {
+        match kernel.isa() {
+            Isa::Portable => portable::set(line, self),
+            // SAFETY: a `Kernel` has this variant only where the CPU has its features.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::set(line, self) },
+        }
+    }
+}
+
+mod portable {
+    use super::{Line, Stamp};
+
+    #[inline(always)]
+    fn mask(stamp: Stamp, word: usize) -> u64 {
+        u64::from(stamp.words >> word & 1) << (stamp.offsets >> (6 * word) & 63)
+    }
+
+    #[inline(always)]
+    pub fn test(line: &Line, stamp: Stamp) -> bool {
+        let words = line.as_chunks().0.iter().enumerate();
+        words.fold(0, |missing, (i, word)| missing | (mask(stamp, i) & !u64::from_le_bytes(*word))) == 0
+    }
+
+    #[inline(always)]
+    pub fn set(line: &mut Line, stamp: Stamp) {
+        for (i, word) in line.as_chunks_mut().0.iter_mut().enumerate() {
+            *word = (u64::from_le_bytes(*word) | mask(stamp, i)).to_le_bytes();
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{Line, Stamp};
+
+    /// The mask of the four words from `first` on.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn mask(stamp: Stamp, first: i64) -> __m256i {
+        let field = |value: i64, width: i64| {
+            let shifts = [first, first + 1, first + 2, first + 3].map(|word| word * width);
+            let shifted = _mm256_srlv_epi64(_mm256_set1_epi64x(value), bytemuck::cast(shifts));
+            _mm256_and_si256(shifted, _mm256_set1_epi64x((1 << width) - 1))
+        };
+        _mm256_sllv_epi64(field(stamp.words.into(), 1), field(stamp.offsets as i64, 6))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn test(line: &Line, stamp: Stamp) -> bool {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
+        let missing = _mm256_or_si256(
+            _mm256_andnot_si256(low, mask(stamp, 0)),
+            _mm256_andnot_si256(high, mask(stamp, 4)),
+        );
+        _mm256_testz_si256(missing, missing) != 0
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn set(line: &mut Line, stamp: Stamp) {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
+        *line = bytemuck::cast([_mm256_or_si256(low, mask(stamp, 0)), _mm256_or_si256(high, mask(stamp, 4))]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bitvec::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_kernel_sets_and_tests_the_bits_that_a_naive_loop_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let stamp = Stamp { words: random.u8(..), offsets: random.u64(..) };
+            let line: Line = std::array::from_fn(|_| random.u8(..) | random.u8(..) | random.u8(..));
+            let mut expected = line;
+            for word in (0..8).filter(|word| stamp.words & 1 << word != 0) {
+                let bit = (stamp.offsets >> (6 * word)) as usize % 64;
+                expected.view_bits_mut::<Lsb0>().set(64 * word + bit, true);
+            }
+            for kernel in Kernel::available() {
+                let mut written = line;
+                kernel.run(|kernel| stamp.set_in(&mut written, kernel));
+                assert_eq!(written, expected, "{kernel:?}");
+                assert_eq!(kernel.run(|kernel| stamp.is_in(&line, kernel)), line == expected, "{kernel:?}");
+            }
+        }
+    }
+}

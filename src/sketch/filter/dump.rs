@@ -1,0 +1,88 @@
+//! A filter as a header and a run of chunks. SCANDUMP, LOADCHUNK, AOF rewrites and our own RDB types
+//! all use this form. As module values in an RDB file it is:
+//!
+//! ```text
+//! header (string), { cursor (unsigned), chunk (string) }..., end mark (unsigned)
+//! ```
+
+use std::borrow::Cow;
+use std::ffi::CStr;
+
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored};
+
+pub const HEADER_CURSOR: u64 = 1;
+
+/// The server copies and compresses each chunk whole, which is quickest while it fits in cache.
+pub(crate) const CHUNK_BYTES: usize = 1 << 20;
+
+/// The end marks of a whole filter, and of a half-loaded one. No chunk has either cursor.
+const WHOLE: u64 = 0;
+const HALF_LOADED: u64 = 1;
+
+pub struct Chunk<'a> {
+    pub cursor: u64,
+    pub data: Cow<'a, [u8]>,
+}
+
+/// A filter that can be copied in pieces.
+pub trait Dump: Stored {
+    /// The command that takes the pieces in.
+    const LOAD_COMMAND: &'static CStr;
+
+    /// Everything but the bulk of the data.
+    fn header(&self) -> Vec<u8>;
+    /// Checks a header, and returns the function that allocates its filter. Unless the filter is
+    /// empty, it will wait for its chunks.
+    fn from_header(header: &[u8]) -> Result<impl FnOnce(&dyn Env) -> Result<Self> + use<Self>>;
+    /// The chunk after the one that had `cursor`, or `None` at the end.
+    fn chunk_after(&self, cursor: u64) -> Result<Option<Chunk<'_>>>;
+    /// The chunks that a copy needs after the header to be in the same state, half-loaded or not.
+    fn chunks(&self) -> impl Iterator<Item = Chunk<'_>>;
+    /// Takes a chunk in, and says whether that changed the filter.
+    fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool>;
+}
+
+pub(crate) fn save(filter: &impl Dump, out: &mut dyn RdbWriter) {
+    out.bytes(&filter.header());
+    for chunk in filter.chunks() {
+        out.unsigned(chunk.cursor);
+        out.bytes(&chunk.data);
+    }
+    out.unsigned(if filter.check_whole().is_ok() { WHOLE } else { HALF_LOADED });
+}
+
+/// Reads what [`save`] wrote under `rdb_type`.
+pub(crate) fn load<F: Dump>(
+    rdb_type: RdbType,
+    encoding: u64,
+    input: &mut dyn RdbReader,
+    env: &dyn Env,
+) -> Result<F> {
+    if encoding != rdb_type.encoding {
+        return Err(Error::UnknownEncoding(encoding));
+    }
+    let allocate = F::from_header(&input.bytes()?)?;
+    let mut next = || match input.unsigned()? {
+        end @ (WHOLE | HALF_LOADED) => Ok((end, None)),
+        cursor => Ok::<_, Error>((cursor, Some(input.bytes()?))),
+    };
+    // Reading ahead refuses a header with nothing behind it before any memory is taken.
+    let (mut cursor, mut data) = next()?;
+    let mut filter = allocate(env)?;
+    while let Some(chunk) = data {
+        filter.load_chunk(cursor, &chunk, env)?;
+        drop(chunk);
+        (cursor, data) = next()?;
+    }
+    if (cursor == WHOLE) != filter.check_whole().is_ok() || filter.rdb_type() != rdb_type {
+        return Err(Error::Damaged("the chunks do not add up to the filter"));
+    }
+    Ok(filter)
+}
+
+pub(crate) fn rewrite<F: Dump>(filter: &F, out: &mut dyn AofWriter) {
+    out.command(F::LOAD_COMMAND, HEADER_CURSOR, &filter.header());
+    filter.chunks().for_each(|chunk| out.command(F::LOAD_COMMAND, chunk.cursor, &chunk.data));
+}

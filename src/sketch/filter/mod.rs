@@ -1,0 +1,57 @@
+//! Filters: sets that may call an absent item present, and never the reverse.
+
+pub mod batch;
+pub mod bf;
+pub(crate) mod bloom;
+pub mod dump;
+pub mod params;
+pub(crate) mod pending;
+pub(crate) mod window;
+
+use arrayvec::ArrayVec;
+
+use self::batch::{Added, Answers};
+use super::stored::Stored;
+use crate::base::env::Env;
+use crate::base::error::Result;
+
+/// What the commands need of a filter of any type.
+pub trait Filter: Stored {
+    fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool;
+    /// Looks up at most [`BATCH`] items. `found` arrives as all `false`.
+    fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env);
+    /// The short way to add an item. It says whether the filter changed, and never changes its size.
+    /// `None` means that nothing was done, and that the item needs [`Self::add`].
+    fn try_add_one(&mut self, item: &[u8]) -> Option<bool>;
+    /// Adds at most [`BATCH`] items. `new` arrives as all `false`.
+    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added;
+    /// Empties the filter, and says whether it held anything.
+    fn clear(&mut self) -> bool;
+    /// About how many cache lines an item touches once `items` more have been added.
+    fn probes_after(&self, items: u64) -> usize;
+
+    /// The time that the filter has been moved on to, if it depends on the clock.
+    fn time(&self) -> Option<u64> {
+        None
+    }
+
+    /// Moves the filter on to the time of this write, and says whether that changed it.
+    fn catch_up(&mut self, _: &dyn Env) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Appends to `found` whether each item may have been added.
+    #[inline(always)]
+    fn contains<'a>(&self, mut items: impl Iterator<Item = &'a [u8]>, found: &mut Answers, env: &dyn Env) {
+        let mut batch = ArrayVec::new();
+        while let Some(found) = batch::next(&mut items, &mut batch, found) {
+            self.contains_batch(&batch, found, env);
+        }
+    }
+
+    /// Adds items until one is refused, and appends to `new` whether each was absent before.
+    #[inline(always)]
+    fn add<'a>(&mut self, items: impl Iterator<Item = &'a [u8]>, new: &mut Answers, env: &dyn Env) -> Added {
+        batch::write(items, new, |items, new| self.add_batch(items, new, env))
+    }
+}

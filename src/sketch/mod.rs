@@ -1,0 +1,4 @@
+//! The data structures. They know nothing of Redis, so tests and programs can use them on their own.
+
+pub mod filter;
+pub mod stored;

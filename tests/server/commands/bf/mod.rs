@@ -1,0 +1,14 @@
+//! The `BF` commands.
+
+mod basics;
+mod bulk;
+mod expansion;
+mod growth;
+mod half_loaded;
+mod large_layers;
+mod recorded_replies;
+pub mod redisbloom;
+mod released;
+mod reshaping;
+mod sparse;
+mod windows;

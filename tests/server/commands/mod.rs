@@ -1,0 +1,3 @@
+//! The commands of each data type.
+
+pub mod bf;

@@ -1,0 +1,36 @@
+//! The Lua examples. loader.rs has the Python one.
+
+use crate::prelude::*;
+
+#[test]
+fn add_and_check_adds_once_and_finds_the_item() {
+    let (_server, mut client) = start();
+    let script = include_str!("../../../examples/add_and_check.lua");
+    assert_eq!(client.with::<[u8; 3]>("EVAL", (script, 1, "bloom", "redis", "nonxist")), [1, 1, 0]);
+    assert_eq!(client.with::<[u8; 3]>("EVAL", (script, 1, "bloom", "redis", "redis")), [0, 1, 1]);
+}
+
+#[test]
+fn the_cache_guard_stops_unknown_ids_and_lets_everything_through_without_its_filter() {
+    let (_server, mut client) = start();
+    let script = include_str!("../../../examples/cache_guard.lua");
+    let ask = |client: &mut Client, id: u8| {
+        client.with::<Vec<String>>("EVAL", (script, 2, "ids", format!("user:{id}"), id))
+    };
+    assert_eq!(ask(&mut client, 3), ["miss"]);
+    client.run("BF.RESERVE ids 1e-9 100; BF.MADD ids 1 2; SET user:1 cached");
+    assert_eq!([1, 2, 3].map(|id| ask(&mut client, id).join(" ")), ["hit cached", "miss", "unknown"]);
+}
+
+#[test]
+fn the_crawler_hands_a_url_out_again_after_its_window_however_often_it_is_met() {
+    let (_server, mut client) = start();
+    let script = include_str!("../../../examples/crawler.lua");
+    let due = |client: &mut Client, key, seconds, urls: &[&str]| {
+        client.with::<Vec<String>>("EVAL", (script, 1, key, seconds, urls))
+    };
+    assert_eq!(due(&mut client, "day", 86_400, &["/a", "/b", "/a"]), ["/a", "/b"]);
+    assert_eq!(due(&mut client, "day", 86_400, &["/b", "/c"]), ["/c"]);
+    assert_eq!(due(&mut client, "second", 1, &["/a"]), ["/a"]);
+    wait_until("the URL is due again", || due(&mut client, "second", 1, &["/a"]) == ["/a"]);
+}

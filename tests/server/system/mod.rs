@@ -1,0 +1,8 @@
+//! The whole product: clusters, crashes, clients and the examples.
+
+pub mod clients;
+mod cluster;
+mod crashes;
+mod examples;
+mod loader;
+pub mod model;

@@ -1,0 +1,10 @@
+//! The data structures on their own, without a server.
+
+mod filter;
+mod fuzzed;
+#[path = "../support/fuzzing.rs"]
+mod fuzzing;
+#[path = "../support/mod.rs"]
+mod support;
+#[path = "../support/world.rs"]
+mod world;
