@@ -7,11 +7,11 @@ use super::pages::{self, LazyBlocks};
 /// Blocks from this size on are aligned to a cache line. Smaller ones stay in the CPU's cache anyway.
 const ALIGN_FROM: usize = 16 << 10;
 
-/// Zeroed bytes that have a length before they have memory, so that a whole value can be
-/// described, checked and priced before any of it is allocated.
+/// Zeroed bytes whose length is set before they are allocated, so that a whole value can be validated,
+/// and its memory cost checked, before any allocation.
 #[derive(Debug)]
 pub struct Bits {
-    /// Empty while only planned. Longer than `len` if the allocator's block was off a cache line.
+    /// Empty until allocated. Longer than `len` if it needed padding to align it to a cache line.
     block: Box<[u8]>,
     len: usize,
 }
@@ -31,7 +31,8 @@ impl Bits {
         Self { len: block.len(), block }
     }
 
-    /// Pads only when it must, because padding can cost a whole size class of the allocator.
+    /// Allocates the zeroed bytes. A large block is padded only if it comes back unaligned, because
+    /// padding can push it into the allocator's next size class.
     pub fn allocate(&mut self) -> Result<()> {
         let zeroed = |len| {
             bytemuck::try_zeroed_slice_box(len).map_err(|()| Error::AllocationFailed { needed: len as u64 })
@@ -76,7 +77,7 @@ impl Bits {
         }
     }
 
-    /// The allocation as the allocator knows it.
+    /// The whole allocation, including any alignment padding.
     pub fn block(&self) -> &[u8] {
         &self.block
     }
@@ -121,7 +122,7 @@ pub fn fill(target: &mut [u8], source: &[u8]) {
             target.copy_from_slice(source);
             continue;
         }
-        // The pieces end where the target's pages do.
+        // Split at the target's page boundaries, so that skipping a piece leaves a whole page untouched.
         let first = (target.as_ptr().addr().wrapping_neg() % PAGE_BYTES).min(source.len());
         let ((target_head, target), (source_head, source)) =
             (target.split_at_mut(first), source.split_at(first));

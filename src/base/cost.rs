@@ -1,9 +1,9 @@
 //! What allocations cost.
 
-/// The largest value. Its offsets must fit in the low 44 bits of a dump cursor.
+/// The maximum size of a stored value. Its byte offsets must fit in the low 44 bits of a dump cursor.
 pub const MAX_BYTES: u64 = (1 << 44) - 2;
 
-/// The price of some allocations.
+/// The size of one or more allocations, as requested and as the allocator rounds it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub bytes: u64,

@@ -7,12 +7,14 @@ use super::error::{Error, Result};
 pub trait Env {
     /// Milliseconds since 1970.
     fn now(&self) -> u64;
-    /// Whether a value of `held` bytes may take `extra` more. Callers use [`admit`].
+    /// Checks that a value that now uses `held` bytes may allocate `extra` more. Call the free function
+    /// [`admit`] instead, which also enforces [`MAX_BYTES`].
     fn admit(&self, extra: Cost, held: u64) -> Result<()>;
     /// Whether this write already took effect elsewhere: it comes from the primary or a file.
     fn is_replay(&self) -> bool;
 
-    /// Whether [`Self::now`] is the time of this write. A replay knows that time only if it was told.
+    /// Whether [`Self::now`] is the time at which this write first ran. In a replay, that is so only if
+    /// the replicated command carries the time.
     fn knows_write_time(&self) -> bool {
         !self.is_replay()
     }

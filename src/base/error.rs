@@ -151,7 +151,7 @@ pub enum Error {
     )]
     MergeAhead,
 
-    /// An error that only one data type has. Its text stands with that type's code.
+    /// An error specific to one data type, which defines the text in its own module.
     #[error("{0}")]
     Message(&'static str),
 

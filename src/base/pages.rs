@@ -1,8 +1,8 @@
 //! The kernel's pages behind large blocks: which are written, and taking or releasing them.
 //!
-//! A large layer gets its pages from the kernel as items first touch them. Asking the kernel which
-//! those are lets a copy or a merge skip the rest, and lets the memory guard count what filters
-//! have been promised but have not taken yet.
+//! The kernel maps a large layer's pages only when they are first touched. Knowing which are mapped lets
+//! a copy or a merge skip the rest, and lets the memory guard count memory that is allocated but not yet
+//! resident.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
@@ -64,7 +64,7 @@ pub fn written(bytes: &[u8]) -> Option<Vec<Range<usize>>> {
     Some(parts)
 }
 
-/// Has the operating system map fresh memory in one call, which is quicker than a fault a page.
+/// Maps the pages of `bytes` in one system call, which is faster than one page fault for each.
 pub fn prefault(bytes: &mut [u8]) {
     let skip = bytes.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
     #[cfg(target_os = "linux")]
@@ -98,7 +98,7 @@ pub struct LazyBlocks {
 }
 
 impl LazyBlocks {
-    /// Those of the whole process. Filters are also freed on other threads.
+    /// Locks the process-wide list. It needs a lock because filters are also freed on other threads.
     pub fn lock() -> MutexGuard<'static, Self> {
         static ALL: Mutex<LazyBlocks> = Mutex::new(LazyBlocks { blocks: BTreeMap::new(), bytes: 0 });
         ALL.lock().unwrap_or_else(PoisonError::into_inner)
@@ -117,8 +117,9 @@ impl LazyBlocks {
         self.bytes as u64
     }
 
-    /// How many of their bytes have no memory yet, estimated from evenly spaced pages. While there
-    /// is a `forked` child, written pages are shared and cannot be told from pages that were read.
+    /// Estimates how many bytes of these blocks are not yet resident, by sampling evenly spaced pages.
+    /// While a `forked` child exists, written pages are shared and look like pages that were only read,
+    /// so both count as resident.
     pub fn untouched(&self, forked: bool) -> u64 {
         const SAMPLES: usize = 1024;
         let Some(map) = PageMap::open() else { return 0 };

@@ -1,8 +1,9 @@
 //! Looks a batch of items up in a run of layers, with many cache misses in flight at once.
 //!
-//! The batch goes through the layers newest first, since that one is the largest. In each, the
-//! first probe settles nearly every absent item, and only the rest go on to further probes.
-//! Items that a layer holds leave the batch. No loop branches on what it has just loaded.
+//! Layers are searched newest first, since the newest is the largest. In each, the first probe rules out
+//! nearly every absent item, and only the rest need further probes. An item that is found is dropped
+//! from the batch. No loop branches on a value that it has just loaded, so that cache misses can
+//! overlap.
 
 use super::layer::{Layer, Layout, View};
 use crate::base::cpu::Kernel;
@@ -21,8 +22,8 @@ pub fn opening_probes<S: Layout>(items: usize) -> u32 {
     if items * 4 <= IN_FLIGHT { S::EAGER_PROBES } else { 1 }
 }
 
-/// The pending items that none of the layers holds. The caller has fetched the first probes in
-/// the last `fetched` layers.
+/// Returns the pending items that are in none of the layers. The caller has already prefetched each
+/// item's first probe in the newest `fetched` layers.
 #[inline(always)]
 pub fn absent<S: Layout>(
     kernel: Kernel,
@@ -52,7 +53,7 @@ pub fn absent<S: Layout>(
         let passed = match unfetched(fetched)
             .filter(|next| fetched == tested + 1 && next.bytes.len() > CACHED_BYTES)
         {
-            // Memory works on the next layer while the CPU tests this one.
+            // Prefetch from the next layer while testing this one.
             Some(next) => {
                 fetched += 1;
                 pending.filter(
@@ -94,8 +95,8 @@ pub fn held_by_any<S: Layout>(kernel: Kernel, layers: &[Layer<S>], hash: Hash, m
     false
 }
 
-/// Returns the items of `passed` that the layer holds. They have passed its first probe, which
-/// `tested` items were put to.
+/// Returns the items of `passed` that are in the layer. Of `tested` items, `passed` are those that
+/// matched the first probe.
 #[inline(always)]
 fn held<S: Layout>(
     kernel: Kernel,

@@ -27,7 +27,7 @@ pub trait Scheme: std::fmt::Debug + Sized {
     fn may_grow(&self, env: &dyn Env) -> bool;
     /// Plans the layer after `newest`, which will have the index `depth`.
     fn next_layer(&self, newest: &Layer<Self::Layout>, depth: usize) -> Result<Layer<Self::Layout>>;
-    /// Refuses a layer that the surroundings could not save and load again.
+    /// Refuses a layer that the server could not save and load again.
     fn check_storable(&self, _: &Layer<Self::Layout>, _: &dyn Env) -> Result<()> {
         Ok(())
     }
@@ -75,7 +75,8 @@ impl<S: Scheme> Chain<S> {
     pub fn hash_into(&self, hashes: &mut Hashes, items: &[&[u8]], probes: u32) {
         let newest = self.newest().view();
         for (index, item) in items.iter().enumerate() {
-            // Long items have left the cache since the server parsed them.
+            // Prefetch the next item: long ones have been evicted from the CPU cache since the server
+            // parsed them.
             if item.len() > 4 * LINE_BYTES
                 && let Some(next) = items.get(index + 1)
             {
@@ -227,8 +228,8 @@ pub fn probes_to_add(items: usize) -> u32 {
     if items <= 32 { u32::MAX } else { 4 }
 }
 
-/// Puts pending items into a layer, in order, until one is absent and finds the layer full.
-/// Returns that one.
+/// Adds pending items to a layer in order. Stops at the first new item that does not fit, and returns
+/// its index.
 #[inline(always)]
 fn fill<S: Layout>(
     kernel: Kernel,

@@ -15,7 +15,7 @@ use crate::base::cache::{self, LINE_BYTES};
 /// A smaller layer is likely to be in the cache.
 const SMALLEST_LAYER: usize = 256 << 10;
 const MOST_LAYERS: usize = 8;
-/// The item is hashed once more for the guess, which pays only while that is quick.
+/// Prefetching hashes the item a second time, which is worthwhile only for short items.
 const LONGEST_ITEM: usize = 2 * LINE_BYTES;
 
 /// Memory that may have been freed since, so it is only compared and prefetched.
@@ -24,7 +24,7 @@ type Place = *const [u8];
 struct Hint {
     /// The large layers of the last chain that had any, newest first.
     layers: [Cell<Option<(Blocked, Place)>>; MOST_LAYERS],
-    /// Set by a call that uses those layers again, and taken by the guess that follows it.
+    /// Set when two calls in a row use those layers. The next prefetch reads and clears it.
     scheme: Cell<Option<Native>>,
 }
 
@@ -38,7 +38,7 @@ fn large(layer: &Layer<Blocked>) -> Option<(Blocked, Place)> {
     (view.bytes.len() >= SMALLEST_LAYER).then_some((view.layout, view.bytes))
 }
 
-/// Notes the chain that a single command uses.
+/// Records the chain that a single-item command uses, so that the next command can prefetch from it.
 #[inline(always)]
 pub fn note(chain: &Chain<Native>) {
     let Some((_, newest)) = large(chain.newest()) else { return };

@@ -19,7 +19,7 @@ pub struct Counts {
 /// A filter whose state is a header and layers of bits. Dumps and copies rely on two facts about it:
 /// a filter that counts no items has no bit set, and adding only ever sets bits.
 ///
-/// Batches hold at most [`BATCH`] items, and answers arrive as `false`.
+/// A batch holds at most [`BATCH`] items. The caller fills `found` and `new` with `false`.
 pub trait BloomKind {
     fn contains(&self, kernel: Kernel, items: &[&[u8]], found: &mut [bool], env: &dyn Env);
     fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool;
@@ -31,22 +31,22 @@ pub trait BloomKind {
         None
     }
 
-    /// The time that the filter has been moved on to, if it depends on the clock.
+    /// The time that the filter was last advanced to, or `None` if its items never expire.
     fn time(&self) -> Option<u64> {
         None
     }
 
-    /// Whether moving on to `now` would change the filter.
+    /// Whether advancing to `now` would change the filter.
     fn is_behind(&self, _now: u64) -> bool {
         false
     }
 
-    /// Moves on to `now`, and says whether that removed layers.
+    /// Advances to `now`, and returns whether any layers expired.
     fn advance(&mut self, _now: u64) -> bool {
         false
     }
 
-    /// When moving on would next free enough memory to be worth a timer.
+    /// The next time at which enough memory expires to be worth setting a timer.
     fn wake_time(&self) -> Option<u64> {
         None
     }
@@ -60,7 +60,7 @@ pub trait BloomKind {
     fn later_cost(&self) -> Cost {
         Cost::default()
     }
-    /// The layers that were added because the filter was full.
+    /// How many layers were added because the filter was full.
     fn growths(&self) -> usize;
     /// About how many cache lines an item touches once `items` more have been added.
     fn probes_after(&self, items: u64) -> usize;

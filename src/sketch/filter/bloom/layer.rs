@@ -12,7 +12,8 @@ use crate::base::cpu::Kernel;
 use crate::base::hash::Hash;
 use crate::base::pages;
 
-/// Where a layout keeps an item. A probe is the part of an item that lies in one cache line.
+/// Maps an item's hash to bits in a layer. A probe is the group of an item's bits that lie in one cache
+/// line.
 pub trait Layout: Copy + std::fmt::Debug {
     /// How many probes to prefetch at once when a single item is looked up.
     const EAGER_PROBES: u32;

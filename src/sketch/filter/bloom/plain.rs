@@ -1,4 +1,4 @@
-//! A chain on its own as a whole filter.
+//! A filter that consists of a single chain, with no time window.
 
 use super::chain::{Chain, Scheme};
 use super::kind::{BloomKind, Counts};

@@ -13,7 +13,7 @@ use crate::sketch::filter::bloom::chain::{Chain, Scheme};
 use crate::sketch::filter::bloom::layer::Layer;
 use crate::sketch::filter::params::{Format, MAX_LAYERS, Params};
 
-/// As the start of a RedisBloom header, this would be an impossible count of items.
+/// Distinguishes a native header from RedisBloom's, where these bytes would be an impossible item count.
 pub const MAGIC: &[u8] = b"bloomln";
 pub const VERSION: u8 = 1;
 
@@ -72,7 +72,7 @@ pub fn put_chain(out: &mut Vec<u8>, chain: &Chain<Native>) {
     }
 }
 
-/// Reads a chain without memory, whose first layer is for `capacity` items.
+/// Decodes a chain without allocating its bits. Its first layer holds `capacity` items.
 pub fn take_chain(input: &mut &[u8], scheme: Native, capacity: u64) -> Result<Chain<Native>> {
     let count = usize::from(input.try_get_u16_le()?);
     if !(1..=MAX_LAYERS).contains(&count) {
@@ -89,8 +89,8 @@ pub fn take_chain(input: &mut &[u8], scheme: Native, capacity: u64) -> Result<Ch
     Ok(Chain { scheme, layers: layers.into() })
 }
 
-/// The stored geometry is the one that counts. It need only be close to what today's sizing
-/// gives, so that a refinement of the model does not lock out stored filters.
+/// Decodes a layer with its stored size and layout. They need only be close to `expected`, so that
+/// stored filters still load if the sizing model is refined.
 fn take_layer(input: &mut &[u8], expected: &Layer<Blocked>) -> Result<Layer<Blocked>> {
     let (stored_lines, items) = (input.try_get_u64_le()?, input.try_get_u64_le()?);
     let layout = Blocked { probes: input.try_get_u8()?, words: input.try_get_u8()? };

@@ -20,8 +20,8 @@ use crate::sketch::filter::params::{Format, LOOSEST_ERROR, MAX_CAPACITY, Params}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Growth {
     Scaling,
-    /// NONSCALING. It still grows for a RedisBloom primary, whose filter can take a few more items
-    /// because it has other false positives.
+    /// NONSCALING. It still grows when replaying a write: a RedisBloom primary has different false
+    /// positives, so it may accept a few more items than fit here.
     Fixed,
     /// The first step adds only a quarter, for a chain that seldom overflows by much.
     Gentle,

@@ -32,14 +32,15 @@ struct Design {
 pub fn size(capacity: u64, rate: f64) -> (Blocked, u64) {
     let Design { layout, load } = remembered_design(rate);
     let mean = offered(layout, capacity, rate) * f64::from(layout.probes) / load;
-    // The rate of one layer varies with how its items happen to fall. In simulation, one standard
-    // deviation is worth less than this many lines times the square root of their number.
+    // A layer's rate varies with where its items hash to. In simulation, `deviation * sqrt(lines)` extra
+    // lines are enough to offset one standard deviation.
     let deviation = (0.011 * f64::from(layout.words)).max(0.04);
     let lines = mean + LUCK * deviation * mean.sqrt();
     if lines < (PAIRED_FROM - 1) as f64 {
         return (layout, lines as u64 + 1);
     }
-    // Paired probes share the luck of their page, which costs up to 0.3% more lines.
+    // Paired probes fall in the same page, so their loads are correlated. Offsetting that takes up to
+    // 0.3% more lines.
     let lines = if layout.probes > 1 { lines * 1.003 } else { lines };
     (layout, (lines as u64 + 1).next_multiple_of(PAGE_LINES))
 }
@@ -64,13 +65,16 @@ pub fn estimate_items(layout: Blocked, lines: u64, ones: u64) -> (f64, f64) {
     (fill * bits / per_item, LUCK * libm::sqrt(variance) / per_item)
 }
 
-/// How many distinct items were offered to a layer that has counted `items`. It is somewhat more, because
-/// an item that looks present is not counted. While it filled, its mean rate was below `rate / (1 + bits an item / 2)`.
+/// Estimates how many distinct items were added to a layer whose count is `items`. The count is a little
+/// low, because a false positive is not counted. While the layer filled, its mean false positive rate
+/// was below `rate / (1 + bits_per_item / 2)`, where `bits_per_item` is the number of bits that an item
+/// sets.
 pub fn offered(layout: Blocked, items: u64, rate: f64) -> f64 {
     items as f64 / (1.0 - rate / (1.0 + f64::from(layout.probes) * f64::from(layout.words) / 2.0))
 }
 
-/// Solving takes microseconds, and users create millions of filters with a handful of rates.
+/// Caches [`design`], which takes microseconds, because users create millions of filters with only a few
+/// rates.
 fn remembered_design(rate: f64) -> Design {
     thread_local! {
         static SOLVED: [Cell<Option<(f64, Design)>>; 256] = const { [const { Cell::new(None) }; 256] };

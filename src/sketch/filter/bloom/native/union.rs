@@ -41,7 +41,7 @@ impl<'a> Union<'a> {
         Ok(Self { sources, items, fresh })
     }
 
-    /// The layers that the target gains.
+    /// The memory cost of the layers to be added to the target.
     pub fn cost(&self) -> Cost {
         self.fresh.iter().map(Layer::cost).sum()
     }
@@ -91,7 +91,7 @@ fn count_items(first: &Layer<Blocked>, mut layers: Vec<&Layer<Blocked>>, rate: f
     let ones = count_ones(&layers);
     let (estimate, noise) = model::estimate_items(first.layout, lines(first), ones);
     let fits = sum <= capacity || estimate <= model::offered(first.layout, capacity, rate) + noise;
-    // A layer that gains nothing from the others stays as it is, however its items fell.
+    // If the others add no bits to the fullest layer, accept it even if the estimate is over capacity.
     if !fits && ones > count_ones(&[fullest]) {
         return Err(Error::MergeOverflow { items: (estimate as u64).min(sum), capacity });
     }

@@ -117,7 +117,8 @@ pub fn encode_header(chain: &Chain<RedisBloom>) -> Vec<u8> {
     out
 }
 
-/// Reads a chain without memory. Only its length tells which release wrote a header.
+/// Decodes a chain without allocating its bits. A header has no version field, so its length is used to
+/// tell which release wrote it.
 pub fn decode_header(header: &[u8]) -> Result<Chain<RedisBloom>> {
     let mut input = header;
     if header.len() < 16 {

@@ -111,8 +111,8 @@ impl RedisBloom {
         }
     }
 
-    /// Refuses a chain that a client may not bring in. Early releases of RedisBloom took any
-    /// expansion, so files and primaries may have one over the limit.
+    /// Refuses a chain from a client if it is over the limits. Files and primaries are exempt, because
+    /// early releases of RedisBloom accepted any expansion.
     pub fn check_limits(chain: &Chain<Self>, env: &dyn Env) -> Result<()> {
         if chain.scheme.expansion > MAX_EXPANSION.into() && !env.is_replay() {
             return Err(Error::Damaged("the expansion is out of range"));
@@ -187,7 +187,8 @@ impl Scheme for RedisBloom {
     fn facts(&self, layer: &Layer<Classic>, _: usize) -> LayerFacts {
         let Classic { bits, hashes, error, .. } = layer.layout;
         let fill = -(-f64::from(hashes) * layer.store.items as f64 / bits as f64).exp_m1();
-        // Double hashing has only bits^2 patterns, and an item that shares one always passes.
+        // Double hashing has only bits^2 probe sequences. An absent item with the same sequence as a
+        // stored one is always a false positive.
         let twins = layer.store.items as f64 / (bits as f64).powi(2);
         LayerFacts {
             bytes: layer.store.bits.len() as u64,
