@@ -1,5 +1,6 @@
 //! A block of bits that can be planned before it is allocated.
 
+use super::block::{Block, Mover};
 use super::cache::{LINE_BYTES, PAGE_BYTES};
 use super::error::{Error, Result};
 use super::pages::{self, LazyBlocks};
@@ -14,11 +15,6 @@ pub struct Bits {
     /// Empty until allocated. Longer than `len` if it needed padding to align it to a cache line.
     block: Box<[u8]>,
     len: usize,
-}
-
-/// Moves allocations for the server's defragmenter.
-pub trait Mover {
-    fn shift<T>(&mut self, block: Box<[T]>) -> Box<[T]>;
 }
 
 impl Bits {
@@ -78,8 +74,8 @@ impl Bits {
     }
 
     /// The whole allocation, including any alignment padding.
-    pub fn block(&self) -> &[u8] {
-        &self.block
+    pub fn block(&self) -> Block<'_> {
+        Block::of(&self.block)
     }
 
     /// Only small blocks move. A large one has pages of its own, and its padding depends on its address.

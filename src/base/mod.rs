@@ -1,6 +1,7 @@
-//! What every data structure builds on. Nothing here knows of a particular one.
+//! What every data structure builds on.
 
 pub(crate) mod bits;
+pub mod block;
 pub(crate) mod boxed;
 pub(crate) mod cache;
 pub mod cost;

@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use redis_module::raw;
 
 use super::settings::Setting;
+use crate::base::block::NATURAL_ALIGN;
 use crate::base::parse;
 
-/// What every build of the server's allocator guarantees.
-pub const NATURAL_ALIGN: usize = 8;
 /// Smaller blocks are not probed first: if one of them cannot be allocated, the server will abort anyway.
 const PROBE_FROM: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;

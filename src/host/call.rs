@@ -53,7 +53,7 @@ impl<'a> Call<'a> {
         item: &[u8],
         look: impl FnOnce(Option<&T>) -> R,
     ) -> Result<R> {
-        T::anticipate(item);
+        T::prefetch_for(item);
         self.read_with(name, look)
     }
 
@@ -66,7 +66,7 @@ impl<'a> Call<'a> {
     /// [`Self::write`], for a command about one item.
     #[inline(always)]
     pub fn write_for<'c, T: KeyType>(&'c mut self, name: &'c Arg, item: &[u8]) -> Result<Slot<'c, T>> {
-        T::anticipate(item);
+        T::prefetch_for(item);
         self.write(name)
     }
 }

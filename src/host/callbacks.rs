@@ -12,6 +12,7 @@ use super::server::Server;
 use super::streams::{Aof, Rdb};
 use super::value::Value;
 use super::{log, replay, stats};
+use crate::base::block::Block;
 use crate::base::error::{Error, Result};
 use crate::sketch::stored::Stored;
 
@@ -117,7 +118,8 @@ unsafe extern "C" fn mem_usage<T: Stored>(value: *const c_void) -> usize {
         let slack = |block: &[u8]| {
             api!(RedisModule_MallocSize)(block.as_ptr().cast_mut().cast()).saturating_sub(block.len())
         };
-        value.size() as usize + value.blocks().filter(|block| !block.is_empty()).map(slack).sum::<usize>()
+        value.size() as usize
+            + value.blocks().map(Block::bytes).filter(|block| !block.is_empty()).map(slack).sum::<usize>()
     }
 }
 

@@ -15,6 +15,7 @@ pub struct Command {
     pub(super) syntax: Vec<Part>,
     pub(super) summary: &'static CStr,
     pub(super) complexity: &'static CStr,
+    pub(super) since: &'static CStr,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +31,16 @@ impl Command {
     /// The handler must check the number of arguments itself, because Redis 6.2 cannot.
     pub fn new(name: impl Into<String>, access: Access, handler: impl Handler) -> Self {
         let (name, entry) = (name.into(), dispatch::entry(handler));
-        Self { name, entry, access, fast: false, syntax: Vec::new(), summary: c"", complexity: c"" }
+        Self {
+            name,
+            entry,
+            access,
+            fast: false,
+            syntax: Vec::new(),
+            summary: c"",
+            complexity: c"",
+            since: c"0.1.0",
+        }
     }
 
     /// Appends parts to the syntax.
@@ -46,6 +56,11 @@ impl Command {
 
     pub fn about(self, summary: &'static CStr, complexity: &'static CStr) -> Self {
         Self { summary, complexity, ..self }
+    }
+
+    /// Names the release that brought the command, if that was not the first.
+    pub fn since(self, since: &'static CStr) -> Self {
+        Self { since, ..self }
     }
 
     /// Counts the name. Negative means "at least".

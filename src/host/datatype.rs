@@ -8,6 +8,8 @@ use redis_module::raw;
 use super::callbacks;
 use super::handles::{self, Handles};
 use super::timer::Task;
+use super::value::Value;
+use crate::base::block::NATURAL_ALIGN;
 use crate::base::error::Result;
 use crate::sketch::stored::Stored;
 
@@ -31,7 +33,7 @@ pub fn of<T: KeyType>(value: &T) -> *mut raw::RedisModuleType {
 ///
 /// `ctx` is the context that the module is being loaded with.
 pub unsafe fn register<T: KeyType>(ctx: *mut raw::RedisModuleCtx) -> Result<(), String> {
-    const { assert!(matches!(T::RDB_TYPES.len(), 1 | 2)) };
+    const { assert!(matches!(T::RDB_TYPES.len(), 1 | 2) && align_of::<Value<T>>() <= NATURAL_ALIGN) };
     let methods = [callbacks::methods::<T, 0>(), callbacks::methods::<T, 1>()];
     for ((rdb_type, mut methods), handle) in T::RDB_TYPES.iter().zip(methods).zip(&T::handles().0) {
         let (name, encoding) = (rdb_type.name, rdb_type.encoding as c_int);
@@ -41,7 +43,9 @@ pub unsafe fn register<T: KeyType>(ctx: *mut raw::RedisModuleCtx) -> Result<(), 
         if data_type.is_null() {
             return Err(format!("the data type {name:?} is taken; is RedisBloom loaded too?"));
         }
-        handle.store(data_type, Relaxed);
+        if !handle.swap(data_type, Relaxed).is_null() {
+            return Err(format!("the data type {name:?} shares its handles with another"));
+        }
     }
     handles::ALL.lock().map(|mut all| all.push(T::handles())).map_err(|error| error.to_string())
 }

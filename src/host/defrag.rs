@@ -4,8 +4,7 @@ use std::ffi::c_void;
 
 use redis_module::raw;
 
-use super::alloc;
-use crate::base::bits::Mover;
+use crate::base::block::{Mover, NATURAL_ALIGN};
 
 pub struct Defragmenter(pub *mut raw::RedisModuleDefragCtx);
 
@@ -22,7 +21,7 @@ impl Defragmenter {
 
 impl Mover for Defragmenter {
     fn shift<T>(&mut self, block: Box<[T]>) -> Box<[T]> {
-        if size_of_val(&*block) == 0 || align_of::<T>() > alloc::NATURAL_ALIGN {
+        if size_of_val(&*block) == 0 || align_of::<T>() > NATURAL_ALIGN {
             return block;
         }
         let (len, start) = (block.len(), Box::into_raw(block));

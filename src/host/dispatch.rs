@@ -24,7 +24,7 @@ impl<H: Copy + for<'c> Fn(&'c mut Call<'_>) -> Result<Reply<'c>>> Handler for H 
 ///
 /// A value of the type has been seen.
 #[inline(always)]
-unsafe fn conjure<H: Handler>() -> H {
+unsafe fn copy_of<H: Handler>() -> H {
     const { assert!(size_of::<H>() == 0, "a handler is a plain function") };
     // SAFETY: the type has a value, has no bytes, and can be copied.
     unsafe { std::mem::zeroed() }
@@ -35,7 +35,7 @@ pub fn task<H: Handler>(_handler: H) -> Task {
     Task(|server, key| {
         // SAFETY: the handler was given above.
         let (handler, mut call) =
-            (unsafe { conjure::<H>() }, Call { server, args: std::slice::from_ref(key) });
+            (unsafe { copy_of::<H>() }, Call { server, args: std::slice::from_ref(key) });
         let _ = catch_unwind(AssertUnwindSafe(|| drop(handler(&mut call))));
     })
 }
@@ -49,7 +49,7 @@ pub fn entry<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
     ) -> c_int {
         // SAFETY: the handler was given above. Only the server calls this function, with a context
         // and arguments that outlast the call.
-        unsafe { dispatch(conjure::<H>(), Server::new(ctx), Arg::slice(argv, argc)) };
+        unsafe { dispatch(copy_of::<H>(), Server::new(ctx), Arg::slice(argv, argc)) };
         OK
     }
     Some(entry::<H>)

@@ -84,7 +84,7 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
         },
         summary: command.summary.as_ptr(),
         complexity: command.complexity.as_ptr(),
-        since: c"0.1.0".as_ptr(),
+        since: command.since.as_ptr(),
         history: std::ptr::null_mut(),
         tips: null(),
         arity: command.arity(),

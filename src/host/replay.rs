@@ -113,7 +113,7 @@ fn errors_to_primary() -> u64 {
 
 fn stop(failure: impl Display) -> ! {
     log::warn(format_args!(
-        "stopping, because a write from the primary or the AOF failed, and a filter without it would give \
+        "stopping, because a write from the primary or the AOF failed, and a value without it would give \
          wrong answers: {failure}"
     ));
     std::process::exit(1)

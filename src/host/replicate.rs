@@ -84,7 +84,7 @@ impl Server<'_> {
             status
         };
         if status != OK {
-            log::warn("a write did not reach replicas or the AOF; BF.* commands must not be renamed");
+            log::warn("a write did not reach replicas or the AOF; the module's commands must not be renamed");
         }
     }
 }

@@ -131,7 +131,7 @@ impl<'c, T: KeyType> Slot<'c, T> {
         server.replicate(change.replicate);
         if change.resized || self.is_new() {
             stats::GROWTHS.fetch_add(change.growths.into(), Relaxed);
-            self.settle();
+            self.update_key();
         }
         self.changed = !change.events.is_empty();
         drop(self);
@@ -144,7 +144,7 @@ impl<'c, T: KeyType> Slot<'c, T> {
     }
 
     /// Counts the value's size, sets its timer, and puts it at the key under its data type.
-    fn settle(&mut self) {
+    fn update_key(&mut self) {
         // SAFETY: the key is open.
         let stored_type = unsafe { api!(RedisModule_ModuleTypeGetType)(self.key.0) };
         let (server, name, is_new) = (self.server, self.name, self.is_new());

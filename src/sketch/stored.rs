@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-pub use crate::base::bits::Mover;
+use crate::base::block::{Block, Mover};
 use crate::base::cost::Cost;
 use crate::base::env::Env;
 use crate::base::error::Result;
@@ -29,7 +29,7 @@ pub trait Stored: Sized + Send + 'static {
     /// The bytes asked of the allocator, with [`overhead`].
     fn size(&self) -> u64;
     /// The allocations that hold the bulk of the value.
-    fn blocks(&self) -> impl Iterator<Item = &[u8]>;
+    fn blocks(&self) -> impl Iterator<Item = Block<'_>>;
     /// Feeds `digest` with everything that must be equal on a replica.
     fn digest(&self, digest: impl FnMut(&[u8]));
     fn defragment(&mut self, mover: &mut impl Mover);
@@ -45,12 +45,12 @@ pub trait Stored: Sized + Send + 'static {
     }
 
     /// Called before the key is looked up for a single item, so that memory can be fetched meanwhile.
-    fn anticipate(_item: &[u8]) {}
+    fn prefetch_for(_item: &[u8]) {}
 }
 
 /// The allocation that holds a value itself, and the word that its owner keeps with it.
 pub fn overhead<T: Stored>() -> Cost {
-    Cost::of_block((size_of::<T>() + size_of::<u64>()) as u64)
+    Cost::of_block((size_of::<Option<T>>() + size_of::<u64>()) as u64)
 }
 
 /// A data type, as RDB files and the TYPE command name it.
@@ -75,6 +75,6 @@ pub trait RdbReader {
 }
 
 pub trait AofWriter {
-    /// Writes `command key number data`.
+    /// Writes `command key number data`. The number must be below 2^63.
     fn command(&mut self, command: &CStr, number: u64, data: &[u8]);
 }

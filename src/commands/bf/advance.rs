@@ -25,16 +25,16 @@ fn advance<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let time = params::parse_time(time.bytes())?;
     // A client cannot make items expire early.
     let time = if call.server().is_replay() { time } else { time.min(call.server().now()) };
-    move_on(call.write(key)?, time)
+    advance_to(call.write(key)?, time)
 }
 
 pub(super) fn on_wake<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
     let now = call.server().now();
-    move_on(call.write(key)?, now)
+    advance_to(call.write(key)?, now)
 }
 
-fn move_on(mut slot: Slot<BloomFilter>, time: u64) -> Result<Reply<'static>> {
+fn advance_to(mut slot: Slot<BloomFilter>, time: u64) -> Result<Reply<'static>> {
     let (server, name) = (slot.server(), slot.name());
     let filter = slot.value()?.ok_or(Error::NotFound)?;
     if filter.time().is_some() {

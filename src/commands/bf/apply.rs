@@ -20,7 +20,7 @@ pub(super) fn commands() -> Vec<Command> {
     let argument = Part::new(c"argument", PartKind::String);
     vec![
         Command::new("bf.apply", Access::Grow, apply)
-            .takes([KEY, setup, argument, argument.repeated()])
+            .takes([KEY, setup, Part::new(c"items-or-option", PartKind::String), argument.repeated()])
             .about(
                 c"Creates a filter or moves its window on, and adds items. AOFs of release 0.1.0 hold it.",
                 c"O(items * layers)",

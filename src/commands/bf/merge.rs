@@ -17,7 +17,7 @@ pub(super) fn commands() -> Vec<Command> {
         Command::new("bf.merge", Access::Grow, merge)
             .takes(keys)
             .about(c"Makes a filter the union of itself and others.", c"O(bytes of all the filters)"),
-        Command::new("bf.mergeat", Access::Grow, merge_at).takes([TIME]).takes(keys).about(
+        Command::new("bf.mergeat", Access::Grow, merge_at).since(c"0.2.0").takes([TIME]).takes(keys).about(
             c"Merges as of a time. Primaries send it to replicas and the AOF.",
             c"O(bytes of all the filters)",
         ),

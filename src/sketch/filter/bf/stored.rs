@@ -2,7 +2,7 @@
 
 use super::blueprint::Blueprint;
 use super::{BloomFilter, Body};
-use crate::base::bits::Mover;
+use crate::base::block::{Block, Mover};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::bloom::hint;
@@ -59,7 +59,7 @@ impl Stored for BloomFilter {
         self.cost().bytes
     }
 
-    fn blocks(&self) -> impl Iterator<Item = &[u8]> {
+    fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
         self.stores().map(|store| store.bits.block())
     }
 
@@ -88,7 +88,7 @@ impl Stored for BloomFilter {
     }
 
     #[inline(always)]
-    fn anticipate(item: &[u8]) {
-        hint::anticipate(item);
+    fn prefetch_for(item: &[u8]) {
+        hint::prefetch_for(item);
     }
 }

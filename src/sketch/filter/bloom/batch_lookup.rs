@@ -112,7 +112,7 @@ fn held<S: Layout>(
             break;
         }
         if S::PAIRED && probe % 2 == 1 && count > IN_FLIGHT {
-            passed = paced(kernel, layer, hashes, passed, probe);
+            passed = test_with_prefetch(kernel, layer, hashes, passed, probe);
             (fetched, tested) = (fetched.max(probe + 1), count);
             continue;
         }
@@ -137,7 +137,13 @@ fn held<S: Layout>(
 /// Tests one probe of many items, and prefetches a fixed number of items ahead. These probes share
 /// their pages with the ones before, so prefetching all at once would overflow the CPU's queue.
 #[inline(always)]
-fn paced<S: Layout>(kernel: Kernel, layer: View<S>, hashes: &[Hash], items: Pending, probe: u32) -> Pending {
+fn test_with_prefetch<S: Layout>(
+    kernel: Kernel,
+    layer: View<S>,
+    hashes: &[Hash],
+    items: Pending,
+    probe: u32,
+) -> Pending {
     let mut unfetched = items;
     let mut fetch_next = || {
         if let Some(item) = unfetched.pop() {

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::batch_lookup;
 use super::layer::{Layer, LayerFacts, Layout, View};
-use crate::base::bits::Mover;
+use crate::base::block::Mover;
 use crate::base::boxed;
 use crate::base::cache::{self, LINE_BYTES, PAGE_BYTES};
 use crate::base::cost::Cost;

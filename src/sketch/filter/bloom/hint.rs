@@ -54,7 +54,7 @@ pub fn note(chain: &Chain<Native>) {
 
 /// Starts to fetch what `item` would need if its filter were that of the last calls.
 #[inline(always)]
-pub fn anticipate(item: &[u8]) {
+pub fn prefetch_for(item: &[u8]) {
     for_each_guess(item, cache::prefetch);
 }
 

@@ -26,7 +26,7 @@ use super::bloom::native::blocked::Blocked;
 use super::bloom::native::{Growth, Native};
 use super::params::{LOOSEST_ERROR, Params};
 use super::pending::Pending;
-use crate::base::bits::Mover;
+use crate::base::block::Mover;
 use crate::base::boxed;
 use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;

@@ -19,7 +19,7 @@ use std::cell::Cell;
 use super::blocked::{Blocked, PAGE_LINES, PAIRED_FROM};
 
 /// A layer's true rate varies with where its items land. It is sized for this many standard deviations of that.
-const LUCK: f64 = 3.0;
+const DEVIATIONS: f64 = 3.0;
 
 /// The best layout for a rate, and the mean load of a line at which it reaches that rate.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ pub fn size(capacity: u64, rate: f64) -> (Blocked, u64) {
     // A layer's rate varies with where its items hash to. In simulation, `deviation * sqrt(lines)` extra
     // lines are enough to offset one standard deviation.
     let deviation = (0.011 * f64::from(layout.words)).max(0.04);
-    let lines = mean + LUCK * deviation * mean.sqrt();
+    let lines = mean + DEVIATIONS * deviation * mean.sqrt();
     if lines < (PAIRED_FROM - 1) as f64 {
         return (layout, lines as u64 + 1);
     }
@@ -54,7 +54,7 @@ pub fn rate(layout: Blocked, lines: u64, items: u64) -> f64 {
     at(offered(layout, items, at(items as f64)))
 }
 
-/// The number of distinct items that leave `ones` bits set, and [`LUCK`] standard deviations of
+/// The number of distinct items that leave `ones` bits set, and [`DEVIATIONS`] standard deviations of
 /// that estimate.
 pub fn estimate_items(layout: Blocked, lines: u64, ones: u64) -> (f64, f64) {
     let bits = (lines * 512) as f64;
@@ -62,7 +62,7 @@ pub fn estimate_items(layout: Blocked, lines: u64, ones: u64) -> (f64, f64) {
     let fill = -libm::log1p(-(ones as f64).min(bits - 0.5) / bits);
     // The variance of a classic filter's count of ones, doubled for the uneven loads of lines.
     let variance = 2.0 * bits * (libm::expm1(fill) - fill).max(0.0);
-    (fill * bits / per_item, LUCK * libm::sqrt(variance) / per_item)
+    (fill * bits / per_item, DEVIATIONS * libm::sqrt(variance) / per_item)
 }
 
 /// Estimates how many distinct items were added to a layer whose count is `items`. The count is a little

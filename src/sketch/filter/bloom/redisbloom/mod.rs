@@ -189,7 +189,7 @@ impl Scheme for RedisBloom {
         let fill = -(-f64::from(hashes) * layer.store.items as f64 / bits as f64).exp_m1();
         // Double hashing has only bits^2 probe sequences. An absent item with the same sequence as a
         // stored one is always a false positive.
-        let twins = layer.store.items as f64 / (bits as f64).powi(2);
+        let same_pattern = layer.store.items as f64 / (bits as f64).powi(2);
         LayerFacts {
             bytes: layer.store.bits.len() as u64,
             bits: layer.store.bits.len() as u64 * 8,
@@ -198,7 +198,7 @@ impl Scheme for RedisBloom {
             capacity: layer.store.capacity,
             items: layer.store.items,
             rate: error,
-            current_rate: (fill.powf(hashes.into()) + twins).min(1.0),
+            current_rate: (fill.powf(hashes.into()) + same_pattern).min(1.0),
         }
     }
 
