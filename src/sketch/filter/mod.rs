@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod bf;
 pub(crate) mod bloom;
+pub mod cf_params;
 pub mod dump;
 pub mod params;
 pub(crate) mod pending;
