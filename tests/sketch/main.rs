@@ -1,5 +1,6 @@
 //! The data structures on their own, without a server.
 
+mod cuckoo;
 mod filter;
 mod fuzzed;
 #[path = "../support/fuzzing.rs"]

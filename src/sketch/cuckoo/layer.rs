@@ -1,0 +1,170 @@
+//! One cuckoo table of fixed size. Its methods are given the bucket size, so that it can be a constant.
+
+use super::scan;
+use crate::base::bits::Bits;
+use crate::base::cache;
+use crate::base::cost::Cost;
+use crate::sketch::filter::bloom::layer::Store;
+
+const EMPTY: u8 = 0;
+
+/// A fingerprint, and a number whose low bits are its first bucket in any layer.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    index: usize,
+    fingerprint: u8,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn of(hash: u64) -> Self {
+        Self { index: hash as usize, fingerprint: (hash % 255) as u8 + 1 }
+    }
+
+    /// The same fingerprint in its other bucket.
+    #[inline(always)]
+    fn flipped(self) -> Self {
+        Self { index: self.index ^ usize::from(self.fingerprint).wrapping_mul(0x5bd1_e995), ..self }
+    }
+}
+
+#[derive(Debug)]
+pub struct Layer {
+    /// Its capacity is the slots, and its items are the occupied ones.
+    pub store: Store,
+    /// The buckets less one.
+    mask: usize,
+}
+
+impl Layer {
+    /// An empty layer that has no memory yet.
+    pub fn planned(buckets: u64, size: u8) -> Self {
+        let capacity = buckets * u64::from(size);
+        let store = Store { bits: Bits::planned(capacity as usize), capacity, items: 0 };
+        Self { store, mask: buckets as usize - 1 }
+    }
+
+    pub fn buckets(&self) -> u64 {
+        self.mask as u64 + 1
+    }
+
+    pub fn cost(&self) -> Cost {
+        Cost::of_block(size_of::<Self>() as u64) + Cost::of_block(self.store.capacity)
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.store.items == self.store.capacity
+    }
+
+    /// The offsets of an entry's two buckets.
+    #[inline(always)]
+    fn starts(&self, size: usize, entry: Entry) -> [usize; 2] {
+        [(entry.index & self.mask) * size, (entry.flipped().index & self.mask) * size]
+    }
+
+    #[inline(always)]
+    fn find(&self, size: usize, entry: Entry, value: u8) -> Option<usize> {
+        scan::find(self.store.bits.bytes(), size, self.starts(size, entry), value)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, size: usize, entry: Entry) {
+        for start in self.starts(size, entry) {
+            cache::prefetch(self.store.bits.bytes(), start);
+        }
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, size: usize, entry: Entry) -> bool {
+        self.find(size, entry, entry.fingerprint).is_some()
+    }
+
+    /// The slots that hold the entry. Where its two buckets are the same one, that is counted once.
+    #[inline(always)]
+    pub fn count(&self, size: usize, entry: Entry) -> u64 {
+        let count = |start: usize| {
+            let bucket = &self.store.bits.bytes()[start..start + size];
+            bucket.iter().filter(|&&slot| slot == entry.fingerprint).count() as u64
+        };
+        let [first, second] = self.starts(size, entry);
+        count(first) + if second == first { 0 } else { count(second) }
+    }
+
+    /// Puts the entry in the first empty slot of its buckets, if they have one.
+    #[inline(always)]
+    pub fn place(&mut self, size: usize, entry: Entry) -> bool {
+        if self.is_full() {
+            return false;
+        }
+        let Some(at) = self.find(size, entry, EMPTY) else { return false };
+        self.store.bits.bytes_mut()[at] = entry.fingerprint;
+        self.store.items += 1;
+        true
+    }
+
+    /// Empties the first slot that holds the entry, if there is one.
+    #[inline(always)]
+    pub fn remove(&mut self, size: usize, entry: Entry) -> bool {
+        let Some(at) = self.find(size, entry, entry.fingerprint) else { return false };
+        self.store.bits.bytes_mut()[at] = EMPTY;
+        self.store.items -= 1;
+        true
+    }
+
+    /// Makes room for an entry whose buckets are full, by moving up to `rounds` others to their other
+    /// buckets. If that fails, it moves them all back.
+    #[inline(always)]
+    pub fn evict(&mut self, size: usize, mut carried: Entry, rounds: u16) -> bool {
+        if self.is_full() {
+            return false;
+        }
+        let (bytes, mask, mut slot) = (self.store.bits.bytes_mut(), self.mask, 0);
+        for _ in 0..rounds {
+            std::mem::swap(&mut carried.fingerprint, &mut bytes[(carried.index & mask) * size + slot]);
+            carried = carried.flipped();
+            if let Some(at) = scan::find(bytes, size, [(carried.index & mask) * size; 2], EMPTY) {
+                bytes[at] = carried.fingerprint;
+                self.store.items += 1;
+                return true;
+            }
+            slot = if slot + 1 == size { 0 } else { slot + 1 };
+        }
+        for _ in 0..rounds {
+            slot = if slot == 0 { size - 1 } else { slot - 1 };
+            carried = carried.flipped();
+            std::mem::swap(&mut carried.fingerprint, &mut bytes[(carried.index & mask) * size + slot]);
+        }
+        false
+    }
+
+    /// Moves each fingerprint to the oldest of `older` that has room for it. None of those has more
+    /// buckets than this layer, so a bucket's number has all the bits of the hash that they need.
+    #[inline(always)]
+    pub fn drain_into(&mut self, size: usize, older: &mut [Self]) {
+        let full = older.iter().take_while(|layer| layer.is_full()).count();
+        let older = &mut older[full..];
+        if older.is_empty() || self.store.items == 0 {
+            return;
+        }
+        for part in self.store.written() {
+            let runs = self.store.bits.bytes_mut()[part.clone()].chunks_mut(64);
+            for (run, start) in runs.zip(part.step_by(64)) {
+                // A bitmap of the occupied slots saves a branch on each, which could not be predicted.
+                let mut occupied = run.iter().rfold(0, |map, &slot| map << 1 | u64::from(slot != EMPTY));
+                while occupied != 0 {
+                    let at = occupied.trailing_zeros() as usize;
+                    let entry = Entry { index: (start + at) / size, fingerprint: run[at] };
+                    for layer in &mut *older {
+                        if layer.place(size, entry) {
+                            run[at] = EMPTY;
+                            self.store.items -= 1;
+                            break;
+                        }
+                    }
+                    occupied &= occupied - 1;
+                }
+            }
+        }
+    }
+}
