@@ -2,7 +2,6 @@ PORT ?= 6379
 REDIS_SERVER ?= redis-server
 PREFIX ?= /usr/local
 SERVERS ?= redis-server=6.2 redis-server=7.0 redis-server=7.2 redis-server=7.4 redis-server=8.8 valkey-server=9.1
-ITEMS ?= 5000000000
 FUZZ_SECONDS ?= 600
 
 export REDIS_SERVER
@@ -69,8 +68,8 @@ lint: $(VENV)/installed ## Check formatting, clippy, ruff and mypy
 bench: server ## Print speed figures (PEER=redisbloom.so for ratios, ONLY=section)
 	PEER="$(PEER)" ONLY="$(ONLY)" cargo bench --locked --bench speed
 
-bench-scale: server ## Load, save and reload ITEMS phone numbers (five billion take 7 GB of RAM and of disk)
-	ITEMS="$(ITEMS)" cargo bench --locked --bench scale
+bench-scale: server ## Load, save and reload ITEMS phone numbers (five billion, in 7 GB; FAMILY=CF deletes half of a billion)
+	FAMILY="$(FAMILY)" ITEMS="$(ITEMS)" cargo bench --locked --bench scale
 
 # After `make`, `sudo make install` needs no Rust of root's own.
 $(MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')

@@ -6,7 +6,7 @@ use redis_module::raw::{RedisModuleCtx, RedisModuleString};
 
 use crate::{commands, host};
 
-const FAMILIES: &[fn() -> host::Family] = &[commands::bf::family];
+const FAMILIES: &[fn() -> host::Family] = &[commands::bf::family, commands::cf::family];
 
 /// # Safety
 ///

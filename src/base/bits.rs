@@ -1,8 +1,9 @@
 //! A block of bits that can be planned before it is allocated.
 
 use super::block::{Block, Mover};
+use super::boxed;
 use super::cache::{LINE_BYTES, PAGE_BYTES};
-use super::error::{Error, Result};
+use super::error::Result;
 use super::pages::{self, LazyBlocks};
 
 /// Blocks from this size on are aligned to a cache line. Smaller ones stay in the CPU's cache anyway.
@@ -30,13 +31,10 @@ impl Bits {
     /// Allocates the zeroed bytes. A large block is padded only if it comes back unaligned, because
     /// padding can push it into the allocator's next size class.
     pub fn allocate(&mut self) -> Result<()> {
-        let zeroed = |len| {
-            bytemuck::try_zeroed_slice_box(len).map_err(|()| Error::AllocationFailed { needed: len as u64 })
-        };
-        self.block = zeroed(self.len)?;
+        self.block = boxed::zeroed(self.len)?;
         if self.len >= ALIGN_FROM && !self.block.as_ptr().addr().is_multiple_of(LINE_BYTES) {
             self.block = Box::default();
-            self.block = zeroed(self.len + LINE_BYTES - 1)?;
+            self.block = boxed::zeroed(self.len + LINE_BYTES - 1)?;
         }
         if self.len >= ALIGN_FROM {
             LazyBlocks::lock().insert(&self.block);

@@ -22,4 +22,8 @@ impl<'a> Block<'a> {
 /// Moves allocations for the server's defragmenter.
 pub trait Mover {
     fn shift<T>(&mut self, block: Box<[T]>) -> Box<[T]>;
+    /// Where the last call for this value paused, or 0.
+    fn resume_at(&self) -> usize;
+    /// Whether time is up. If so, the value must stop, and will be called again to go on from `position`.
+    fn pause_at(&mut self, position: usize) -> bool;
 }

@@ -1,5 +1,7 @@
 //! Boxed slices that change length. Filters keep no spare capacity: there are millions of them.
 
+use super::error::{Error, Result};
+
 pub fn edit<T, R>(slice: &mut Box<[T]>, change: impl FnOnce(&mut Vec<T>) -> R) -> R {
     let mut list = std::mem::take(slice).into_vec();
     let result = change(&mut list);
@@ -13,4 +15,10 @@ pub fn extend<T>(slice: &mut Box<[T]>, more: impl IntoIterator<Item = T, IntoIte
         list.reserve_exact(more.len());
         list.extend(more);
     });
+}
+
+/// A large block gets its pages from the kernel only as they are written.
+pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>> {
+    bytemuck::try_zeroed_slice_box(len)
+        .or(Err(Error::AllocationFailed { needed: (len * size_of::<T>()) as u64 }))
 }

@@ -20,3 +20,8 @@ pub fn prefetch(bytes: *const [u8], offset: usize) {
     }
     let _ = address;
 }
+
+#[inline(always)]
+pub fn prefetch_value<T>(value: &T) {
+    prefetch(std::ptr::slice_from_raw_parts(std::ptr::from_ref(value).cast(), 0), 0);
+}

@@ -13,8 +13,13 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// Many blocks, which fill their size classes.
+    pub fn of_bytes(bytes: u64) -> Self {
+        Self { bytes, charged: bytes }
+    }
+
     pub fn of_block(bytes: u64) -> Self {
-        Self { bytes, charged: bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(8)) }
+        Self { bytes, charged: size_class(bytes as usize) as u64 }
     }
 }
 
@@ -30,4 +35,11 @@ impl std::iter::Sum for Cost {
     fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
         costs.fold(Self::default(), |sum, cost| sum + cost)
     }
+}
+
+/// The bytes that jemalloc gives for a request: one of four sizes for every doubling.
+#[inline(always)]
+pub fn size_class(bytes: usize) -> usize {
+    let step = (bytes.next_power_of_two() / 8).max(8);
+    (bytes + step - 1) & !(step - 1)
 }

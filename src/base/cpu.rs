@@ -18,7 +18,9 @@ impl Kernel {
         #[cfg(target_arch = "x86_64")]
         let vector = {
             let avx2 = is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi1")
                 && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("lzcnt")
                 && is_x86_feature_detected!("popcnt");
             avx2.then_some(Isa::Avx2).into_iter()
         };
@@ -37,6 +39,20 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn isa(self) -> Isa {
         self.0
+    }
+
+    /// The position of the set bit that has `rank` set bits below it. The word must have one.
+    #[inline(always)]
+    pub fn nth_one(self, word: u64, rank: u32) -> u32 {
+        match self.0 {
+            Isa::Portable => [32, 16, 8, 4, 2, 1].into_iter().fold(0, |position, step| {
+                let below = (word & ((1 << (position + step)) - 1)).count_ones();
+                if below <= rank { position + step } else { position }
+            }),
+            // SAFETY: `available` makes this variant only where the CPU has BMI2.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { std::arch::x86_64::_pdep_u64(1 << (rank % 64), word) }.trailing_zeros(),
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -66,7 +82,7 @@ fn run_portable<R>(job: impl FnOnce(Kernel) -> R) -> R {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,bmi2,popcnt")]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
 fn run_avx2<R>(job: impl FnOnce(Kernel) -> R) -> R {
     job(Kernel(Isa::Avx2))
 }

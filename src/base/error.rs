@@ -57,7 +57,7 @@ pub enum Error {
     ClockInScript,
     #[error("Invalid information value")]
     UnknownSelector,
-    #[error("ERR {0} needs the native format; RedisBloom's format has no seed and no time (see bf-format)")]
+    #[error("ERR {0} needs the native format; RedisBloom's format has no place for it (see bf-format)")]
     NeedsNative(&'static str),
 
     // Settings.
@@ -127,8 +127,8 @@ pub enum Error {
     ChunkSkipped { cursor: u64 },
     #[error("ERR the filter is not being loaded, and the chunk differs from it; delete the key first")]
     NotLoading,
-    #[error("ERR the filter is only partly loaded; go on with BF.LOADCHUNK after cursor {cursor}")]
-    HalfLoaded { cursor: u64 },
+    #[error("ERR the filter is only partly loaded; go on with {family}.LOADCHUNK after cursor {cursor}")]
+    HalfLoaded { family: &'static str, cursor: u64 },
     #[error("ERR the filter was cleared, merged or aged during the dump; start again from cursor 0")]
     DumpOutdated,
 
@@ -154,6 +154,9 @@ pub enum Error {
     /// An error specific to one data type, which defines the text in its own module.
     #[error("{0}")]
     Message(&'static str),
+    /// The same, for a value that is full or at a limit.
+    #[error("{0}")]
+    Refused(&'static str),
 
     #[error("ERR internal error in Bloomline; see the server's log")]
     Internal,
@@ -174,9 +177,11 @@ impl Error {
             Self::OverMaxmemory { .. } | Self::OverMachine { .. } | Self::AllocationFailed { .. } => {
                 Some(Refusal::Memory)
             }
-            Self::Full | Self::TooManyLayers(_) | Self::TooLarge { .. } | Self::LayerUnreadable => {
-                Some(Refusal::Full)
-            }
+            Self::Full
+            | Self::TooManyLayers(_)
+            | Self::TooLarge { .. }
+            | Self::LayerUnreadable
+            | Self::Refused(_) => Some(Refusal::Full),
             _ => None,
         }
     }
@@ -184,5 +189,11 @@ impl Error {
     /// The text without its error code, for use inside another message.
     pub fn reason(&self) -> String {
         self.to_string().trim_start_matches("ERR ").into()
+    }
+}
+
+impl From<bytes::TryGetError> for Error {
+    fn from(_: bytes::TryGetError) -> Self {
+        Self::Damaged("the data is cut short")
     }
 }

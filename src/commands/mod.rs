@@ -2,4 +2,6 @@
 //! handlers, which read like their entries in the manual.
 
 pub mod bf;
+pub mod cf;
+pub mod filter;
 mod syntax;

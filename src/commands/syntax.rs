@@ -7,6 +7,10 @@ pub const KEY: Part = Part::new(c"key", PartKind::Key);
 pub const ITEM: Part = Part::new(c"item", PartKind::String);
 pub const DATA: Part = Part::new(c"data", PartKind::String);
 
+pub const ERROR_RATE: Part = Part::new(c"error_rate", PartKind::Double);
+pub const CAPACITY: Part = Part::new(c"capacity", PartKind::Integer);
+pub const ITEMS: Part = ITEM.after(c"ITEMS").repeated();
+
 /// An option, and how it changes a command's options `O`.
 pub struct Keyword<O> {
     pub part: Part,

@@ -53,7 +53,7 @@ unsafe fn hand_over<T: Stored>(action: &str, make: impl FnOnce(&CallbackEnv) -> 
     match catch_unwind(AssertUnwindSafe(|| make(&env))).unwrap_or(Err(Error::Internal)) {
         Ok(value) => Box::into_raw(Value::new(value)).cast(),
         Err(error) => {
-            stats::count(&error);
+            stats::count_refusal(&error);
             let failure = format!("cannot {action} a {}: {error}", T::NOUN);
             log::warn(&failure);
             replay::callback_failed(env.0, failure);
@@ -105,9 +105,10 @@ unsafe extern "C" fn free_effort<T: Stored>(
     value: *const c_void,
 ) -> usize {
     // SAFETY: the server passes a value of this type.
-    let size = unsafe { &*value.cast::<Value<T>>() }.contents.as_ref().map_or(0, T::size);
-    // Over 1000, the defragmenter would put the key off to a slower path, for nothing.
-    (size >> 14).min(999) as usize + 1
+    let Some(value) = &unsafe { &*value.cast::<Value<T>>() }.contents else { return 1 };
+    // Over 1000, the defragmenter takes the key in steps, which pays only if it has many blocks.
+    let effort = (value.size() >> 14) as usize + 1;
+    if value.has_many_blocks() { effort * 16 } else { effort.min(1000) }
 }
 
 /// Counts each large block as its size class, as `used_memory` does.
@@ -137,11 +138,11 @@ unsafe extern "C" fn defragment<T: Stored>(
     _key: *mut raw::RedisModuleString,
     value: *mut *mut c_void,
 ) -> c_int {
-    let mut mover = Defragmenter(ctx);
+    let mut mover = Defragmenter { ctx, paused: false };
     // SAFETY: the server lends us its pointer to a value of this type, and takes the new one back.
     unsafe {
         *value = mover.address(*value);
         (*(*value).cast::<Value<T>>()).contents.iter_mut().for_each(|value| value.defragment(&mut mover));
     }
-    0
+    mover.paused.into()
 }

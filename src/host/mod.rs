@@ -59,6 +59,7 @@ pub use reply::Reply;
 pub use server::Server;
 pub use settings::Setting;
 pub use slot::{Change, Slot};
+pub use stats::count_refusal;
 pub use timer::Task;
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;

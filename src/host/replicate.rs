@@ -33,6 +33,8 @@ pub enum Piece<'a> {
     Words(&'a str),
     /// The running command's own, which are shared and not copied.
     Args(&'a [Arg]),
+    /// Those of them that have a `true`.
+    Chosen(&'a [Arg], &'a [bool]),
 }
 
 /// What replicas and the AOF get for a change. It is one command, because the server would wrap
@@ -67,6 +69,9 @@ impl Server<'_> {
             for piece in pieces {
                 match piece {
                     Piece::Args(args) => argv.extend(args.iter().map(|arg| arg.0)),
+                    Piece::Chosen(args, chosen) => {
+                        argv.extend(args.iter().zip(*chosen).filter(|pair| *pair.1).map(|pair| pair.0.0))
+                    }
                     Piece::Bytes(bytes) => argv.push(make(bytes)),
                     Piece::Words(words) => {
                         argv.extend(words.split_ascii_whitespace().map(str::as_bytes).map(&mut make))

@@ -23,6 +23,8 @@ pub enum Reply<'a> {
     Field(&'static CStr, Box<Reply<'a>>),
     /// An answer for each item, then the error that stopped the rest.
     Answers(Answers, Option<Error>),
+    /// The same with numbers.
+    Integers(Vec<i64>, Option<Error>),
     Error(Error),
 }
 
@@ -30,7 +32,7 @@ impl Reply<'_> {
     /// The error that ends a list of answers.
     #[inline(always)]
     pub(super) fn error(&self) -> Option<&Error> {
-        if let Self::Answers(_, error) = self { error.as_ref() } else { None }
+        if let Self::Answers(_, error) | Self::Integers(_, error) = self { error.as_ref() } else { None }
     }
 
     /// # Safety
@@ -65,6 +67,11 @@ impl Reply<'_> {
             let name = |name: &CStr| api!(RedisModule_ReplyWithSimpleString)(ctx, name.as_ptr());
             match self {
                 Self::Bool(_) | Self::Answers(..) => self.send(ctx),
+                Self::Integers(numbers, error) => {
+                    array(numbers.len() + usize::from(error.is_some()));
+                    numbers.iter().for_each(|&number| _ = api!(RedisModule_ReplyWithLongLong)(ctx, number));
+                    error.iter().for_each(|error| send_error(ctx, error));
+                }
                 Self::Ok => _ = name(c"OK"),
                 Self::Null => _ = api!(RedisModule_ReplyWithNull)(ctx),
                 Self::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(ctx, *value as i64),
@@ -84,7 +91,7 @@ impl Reply<'_> {
                     }
                 }
                 Self::Field(key, value) => {
-                    if Server::new(ctx).has(raw::REDISMODULE_CTX_FLAGS_RESP3) {
+                    if Server::new(ctx).speaks_resp3() {
                         map(1);
                         name(key);
                     } else {
@@ -112,7 +119,7 @@ unsafe fn send_bools(ctx: *mut raw::RedisModuleCtx, answers: &[bool]) {
 
 #[cold]
 unsafe fn send_error(ctx: *mut raw::RedisModuleCtx, error: &Error) {
-    stats::count(error);
+    stats::count_refusal(error);
     // SAFETY: the caller passes the context of a running command, and the server copies the text.
     unsafe { api!(RedisModule_ReplyWithError)(ctx, c_text(error).as_ptr()) };
 }

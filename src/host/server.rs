@@ -62,6 +62,11 @@ impl Server<'_> {
         Self { ctx: OWN_CONTEXT.load(Relaxed), ..self }
     }
 
+    /// Redis 6.2 does not tell, and sends RESP2 replies in both protocols.
+    pub fn speaks_resp3(self) -> bool {
+        self.has(raw::REDISMODULE_CTX_FLAGS_RESP3)
+    }
+
     /// Whether any of the context flags is set. This is too slow for a lookup's path.
     pub(super) fn has(self, flags: u32) -> bool {
         self.flags() & flags != 0

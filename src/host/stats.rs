@@ -16,7 +16,7 @@ static REFUSED_MEMORY: AtomicU64 = AtomicU64::new(0);
 static REFUSED_FULL: AtomicU64 = AtomicU64::new(0);
 
 /// Counts an error if it is a refusal to make or grow a filter.
-pub fn count(error: &Error) {
+pub fn count_refusal(error: &Error) {
     let counter = match error.refusal() {
         Some(Refusal::Memory) => &REFUSED_MEMORY,
         Some(Refusal::Full) => &REFUSED_FULL,

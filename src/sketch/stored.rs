@@ -34,6 +34,11 @@ pub trait Stored: Sized + Send + 'static {
     fn digest(&self, digest: impl FnMut(&[u8]));
     fn defragment(&mut self, mover: &mut impl Mover);
 
+    /// Whether a large value is many small allocations, so that [`Self::defragment`] needs to pause.
+    fn has_many_blocks(&self) -> bool {
+        false
+    }
+
     /// Refuses a value that is still being loaded piece by piece, and so would give wrong answers.
     fn check_whole(&self) -> Result<()> {
         Ok(())

@@ -223,7 +223,7 @@ fn a_half_loaded_filter_is_copied_and_resumed_with_each_kind_of_cursor() {
             pairs.iter_mut().for_each(|(cursor, _)| *cursor = 1 + (*cursor - 1) / unit);
             for stop in 1..pairs.len() {
                 let mut half = restore(&pairs[..stop]).unwrap();
-                let waiting = Error::HalfLoaded { cursor: pairs[stop - 1].0 };
+                let waiting = Error::HalfLoaded { family: "CF", cursor: pairs[stop - 1].0 };
                 assert_eq!(add(&mut half, b"x"), Err(waiting));
                 assert!(!half.delete_one(&0u32.to_le_bytes()) && !half.compact());
                 for mut copy in [restore(&dump(&half)).unwrap(), half.duplicate(&World::default()).unwrap()] {

@@ -1,12 +1,16 @@
 //! The bodies of the fuzz targets. Ordinary tests run them on the saved inputs and on mutations.
 
-use bloomline::commands::bf::bulk::BulkOptions;
 use bloomline::commands::bf::options::Options;
-use bloomline::commands::bf::split::Bulk;
+use bloomline::commands::cf::options::CfOptions;
+use bloomline::commands::filter::bulk::BulkOptions;
+use bloomline::commands::filter::family::AddOptions;
+use bloomline::commands::filter::split::Bulk;
 use bloomline::sketch::filter::Filter;
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::bf::blueprint::Blueprint;
 use bloomline::sketch::filter::bf::stored::{BLOOMLINE_TYPE, REDISBLOOM_TYPE};
+use bloomline::sketch::filter::cf::DeletableFilter;
+use bloomline::sketch::filter::cf_params::CfParams;
 use bloomline::sketch::filter::dump::Dump;
 use bloomline::sketch::filter::params::{Format, Params};
 use bloomline::sketch::stored::{RdbReader, Stored};
@@ -15,7 +19,13 @@ use super::world::{Values, World, digest};
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 3] = [("chunks", chunks), ("rdb", rdb), ("arguments", arguments)];
+pub const TARGETS: [(&str, Target); 5] = [
+    ("chunks", chunks),
+    ("rdb", rdb),
+    ("cf_chunks", cf_chunks),
+    ("cf_rdb", cf_rdb),
+    ("arguments", arguments),
+];
 
 fn world() -> World {
     World { memory: 1 << 18, ..World::default() }
@@ -25,12 +35,7 @@ fn world() -> World {
 pub fn chunks(input: &[u8]) {
     let (world, mut values) = (world(), Values(input.to_vec().into()));
     let Ok(mut header) = values.bytes() else { return };
-    // With a true checksum, the input reaches the checks behind it.
-    if let Some((covered, checksum)) =
-        header.split_last_chunk_mut().filter(|(covered, _)| covered.starts_with(b"bloomln"))
-    {
-        *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
-    }
+    reseal(&mut header);
     let Ok(mut filter) = Blueprint::decode(&header).and_then(|blueprint| blueprint.build(&world)) else {
         return;
     };
@@ -69,9 +74,17 @@ pub fn arguments(input: &[u8]) {
             }
         }
     }
+    for options in [CfOptions::of_reserve(all()), CfOptions::of_insert(&mut all())].into_iter().flatten() {
+        for format in [Format::Native, Format::RedisBloom] {
+            let params = options.params(CfParams { format, ..CfParams::DEFAULT });
+            if let Ok(filter) = params.and_then(|params| DeletableFilter::create(&params, &world)) {
+                exercise_deletable(filter, &world);
+            }
+        }
+    }
     if let [options @ .., data] = &words[..]
-        && let Ok(bulk) =
-            BulkOptions::parse(options.iter().copied()).and_then(|options| Bulk::new(data, options.split()?))
+        && let Ok(bulk) = BulkOptions::<Options>::parse(options.iter().copied())
+            .and_then(|options| Bulk::new(data, options.split()?))
     {
         let items: Vec<_> = bulk.items().collect();
         let bitmap = bulk.bitmap(&vec![true; items.len()]);
@@ -95,4 +108,53 @@ fn exercise(mut filter: BloomFilter, world: &World) {
         }
     }
     assert_eq!(digest(&roomy.reload(&filter)), digest(&filter));
+}
+
+/// With a true checksum, a native header reaches the checks behind it.
+fn reseal(header: &mut [u8]) {
+    if let Some((covered, checksum)) =
+        header.split_last_chunk_mut().filter(|(covered, _)| covered.starts_with(b"bloom"))
+    {
+        *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
+    }
+}
+
+/// As [`chunks`], for a filter that can delete. Native chunks get true checksums too.
+pub fn cf_chunks(input: &[u8]) {
+    let (world, mut values) = (world(), Values(input.to_vec().into()));
+    let Ok(mut header) = values.bytes() else { return };
+    reseal(&mut header);
+    let Ok(mut filter) = DeletableFilter::from_header(&header).and_then(|allocate| allocate(&world)) else {
+        return;
+    };
+    while let (Ok(cursor), Ok(mut chunk)) = (values.unsigned(), values.bytes()) {
+        filter.reseal_chunk(cursor, &mut chunk);
+        let _ = filter.load_chunk(cursor, &chunk, &world);
+        if filter.check_whole().is_ok() {
+            let _ = filter.chunk_after(cursor);
+        }
+    }
+    exercise_deletable(filter, &world);
+}
+
+/// As [`rdb`], for a filter that can delete.
+pub fn cf_rdb(input: &[u8]) {
+    let Some((&kind, value)) = input.split_first() else { return };
+    let (world, rdb_type) = (world(), DeletableFilter::RDB_TYPES[usize::from(kind % 8 != 1)]);
+    if let Ok(filter) =
+        DeletableFilter::load(rdb_type, u64::from(kind % 8), &mut Values(value.to_vec().into()), &world)
+    {
+        exercise_deletable(filter, &world);
+    }
+}
+
+fn exercise_deletable(mut filter: DeletableFilter, world: &World) {
+    if filter.check_whole().is_ok() {
+        let added = world.add(&mut filter, 0..40).len() as u64;
+        (0..added / 2).for_each(|number| assert!(filter.delete_one(&number.to_le_bytes()).changed));
+        filter.compact();
+        assert_eq!(world.present(&filter, added / 2..added) as u64, added - added / 2);
+        assert!(filter.counts().current_error >= 0.0 && filter.params().buckets() > 0);
+    }
+    assert_eq!(digest(&World::default().reload(&filter)), digest(&filter));
 }

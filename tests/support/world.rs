@@ -46,29 +46,29 @@ impl World {
     }
 
     /// Adds the numbers as the commands do, and returns the answers up to a refusal.
-    pub fn add(&self, filter: &mut BloomFilter, numbers: impl IntoIterator<Item = u64>) -> Answers {
+    pub fn add(&self, filter: &mut impl Filter, numbers: impl IntoIterator<Item = u64>) -> Answers {
         let items: Vec<_> = numbers.into_iter().map(u64::to_le_bytes).collect();
         let mut new = Answers::new();
-        filter.advance(self.now());
+        filter.catch_up(self).unwrap();
         filter.add(items.iter().map(|item| &item[..]), &mut new, self);
         new
     }
 
-    pub fn present(&self, filter: &BloomFilter, numbers: impl IntoIterator<Item = u64>) -> usize {
+    pub fn present(&self, filter: &impl Filter, numbers: impl IntoIterator<Item = u64>) -> usize {
         let items: Vec<_> = numbers.into_iter().map(u64::to_le_bytes).collect();
         let mut found = Answers::new();
         filter.contains(items.iter().map(|item| &item[..]), &mut found, self);
         found.iter().filter(|&&found| found).count()
     }
 
-    pub fn reload(&self, filter: &BloomFilter) -> BloomFilter {
+    pub fn reload<T: Stored>(&self, filter: &T) -> T {
         let mut values = Values::default();
         filter.save(&mut values);
-        BloomFilter::load(filter.rdb_type(), filter.rdb_type().encoding, &mut values, self).unwrap()
+        T::load(filter.rdb_type(), filter.rdb_type().encoding, &mut values, self).unwrap()
     }
 }
 
-pub fn digest(filter: &BloomFilter) -> Vec<u8> {
+pub fn digest(filter: &impl Stored) -> Vec<u8> {
     let mut all = Vec::new();
     filter.digest(|part| all.extend(part));
     all

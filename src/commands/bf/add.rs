@@ -1,12 +1,13 @@
 //! BF.ADD, BF.MADD and BF.INSERT.
 
-use super::options::{ADDING, ITEMS, Options};
-use super::write::{self, ADD_EVENT, Items};
-use crate::base::env::Env;
+use super::options::{ADDING, Options};
 use crate::base::error::{Error, Result};
-use crate::commands::syntax::{self, ITEM, KEY, non_empty};
-use crate::host::{Access, Arg, Call, Change, Command, Replicate, Reply, copies_may_differ};
-use crate::sketch::filter::Filter;
+use crate::commands::filter::family::FilterFamily;
+use crate::commands::filter::items::Items;
+use crate::commands::filter::write;
+use crate::commands::syntax::{self, ITEM, ITEMS, KEY, non_empty};
+use crate::host::{Access, Call, Change, Command, Replicate, Reply, copies_may_differ};
+use crate::sketch::filter::batch::AddMode;
 use crate::sketch::filter::bf::BloomFilter;
 
 pub(super) fn commands() -> Vec<Command> {
@@ -38,34 +39,37 @@ fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let mut slot = call.write_for::<BloomFilter>(key, bytes)?;
     if let Some(new) = slot.value()?.and_then(|filter| filter.try_add_one(bytes)) {
         if new {
-            slot.commit(Change::in_place(Replicate::Verbatim, &[ADD_EVENT]));
+            slot.commit(Change::in_place(Replicate::Verbatim, &[BloomFilter::EVENTS.add]));
         } else if copies_may_differ() {
             slot.commit(Change::in_place(Replicate::Verbatim, &[]));
         }
         return Ok(Reply::Bool(new));
     }
-    let (new, refusal) = write::add(slot, &Options::default(), Items::Args(std::slice::from_ref(item)))?;
+    let (new, refusal) = write::add::<BloomFilter>(
+        slot,
+        &Options::default(),
+        Items::Args(std::slice::from_ref(item)),
+        AddMode::default(),
+    )?;
     refusal.map_or(Ok(Reply::Bool(new.first() == Some(&true))), Err)
 }
 
 fn madd<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
     let items = non_empty(items)?;
-    let (new, refusal) = write::add(call.write(key)?, &Options::default(), Items::Args(items))?;
+    let (new, refusal) = write::add::<BloomFilter>(
+        call.write(key)?,
+        &Options::default(),
+        Items::Args(items),
+        AddMode::default(),
+    )?;
     Ok(Reply::Answers(new, refusal))
 }
 
 fn insert<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, words @ ..] = call.args() else { return Err(Error::Arity) };
-    let mut rest = words.iter();
-    let options = match Options::of_insert(&mut rest.by_ref().map(Arg::bytes)) {
-        Err(_) if call.server().is_replay() => {
-            rest = words.iter();
-            Options::of_replayed_insert(&mut rest.by_ref().map(Arg::bytes))
-        }
-        parsed => parsed,
-    }?;
-    let items = non_empty(rest.as_slice())?;
-    let (new, refusal) = write::add(call.write(key)?, &options, Items::Args(items))?;
+    let (options, items) = write::insert_arguments::<Options>(words, *call.server())?;
+    let (new, refusal) =
+        write::add::<BloomFilter>(call.write(key)?, &options, Items::Args(items), AddMode::default())?;
     Ok(Reply::Answers(new, refusal))
 }

@@ -1,17 +1,14 @@
 //! BF.ADVANCE: moving a filter that depends on the clock on, without adding to it.
 
-use std::ffi::CStr;
-
 use super::options::TIME;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::commands::filter::family::ADVANCE_EVENT;
 use crate::commands::syntax::KEY;
 use crate::host::Piece::Words;
 use crate::host::{Access, Call, Change, Command, Replicate, Reply, Slot};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::{Filter, params};
-
-pub const ADVANCE_EVENT: &CStr = c"bloom.advance";
 
 pub(super) fn commands() -> Vec<Command> {
     vec![Command::new("bf.advance", Access::Shrink, advance).takes([KEY, TIME]).about(

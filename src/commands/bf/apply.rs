@@ -1,11 +1,12 @@
 //! BF.APPLY, which release 0.1.0 wrote to replicas and AOFs for a call that set its key up and added items.
 
-use super::bulk::BulkOptions;
-use super::options::{ITEMS, Options, TIME};
-use super::split::Bulk;
-use super::write::{self, Items};
+use super::options::{Options, TIME};
 use crate::base::error::{Error, Result};
-use crate::commands::syntax::{DATA, KEY, non_empty};
+use crate::commands::filter::bulk::BulkOptions;
+use crate::commands::filter::items::Items;
+use crate::commands::filter::split::Bulk;
+use crate::commands::filter::write;
+use crate::commands::syntax::{DATA, ITEMS, KEY, non_empty};
 use crate::host::{Access, Arg, Call, Command, Part, PartKind, Reply};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::bf::blueprint::Blueprint;
@@ -34,7 +35,7 @@ fn apply<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let items = match rest {
         [first, items @ ..] if ITEMS.matches(first.bytes()) => Items::Args(non_empty(items)?),
         [options @ .., data] => {
-            let split = BulkOptions::parse(non_empty(options)?.iter().map(Arg::bytes))?.split()?;
+            let split = BulkOptions::<Options>::parse(non_empty(options)?.iter().map(Arg::bytes))?.split()?;
             Items::Bulk(Bulk::new(data.bytes(), split)?)
         }
         [] => return Err(Error::Arity),

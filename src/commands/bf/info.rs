@@ -1,29 +1,22 @@
-//! BF.CARD, BF.INFO and BF.DEBUG.
-
-use std::ffi::CStr;
+//! BF.CARD, BF.DEBUG, and the fields of BF.INFO.
 
 use gpoint::GPoint;
 
-use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::commands::filter::family::Field;
 use crate::commands::syntax::KEY;
-use crate::host::{Access, Call, Command, Part, PartKind, Reply};
+use crate::host::{Access, Call, Command, Reply};
+use crate::sketch::filter::Filter;
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::bloom::layer::LayerFacts;
 use crate::sketch::stored::Stored;
 
 pub(super) fn commands() -> Vec<Command> {
-    let selectors = FIELDS.iter().map(|field| Part::word(field.0)).chain([ALL]).collect();
-    let selector = Part::new(c"selector", PartKind::OneOf(Vec::leak(selectors))).optional();
     vec![
         Command::new("bf.card", Access::Read, card)
             .takes([KEY])
             .fast()
             .about(c"Returns the number of distinct items added.", c"O(layers)"),
-        Command::new("bf.info", Access::Read, info)
-            .takes([KEY, selector])
-            .fast()
-            .about(c"Returns a filter's parameters and figures.", c"O(layers)"),
         Command::new("bf.debug", Access::Read, debug)
             .takes([KEY])
             .fast()
@@ -31,12 +24,7 @@ pub(super) fn commands() -> Vec<Command> {
     ]
 }
 
-const ALL: Part = Part::word(c"ALL");
-
-type Field = (&'static CStr, &'static CStr, fn(&BloomFilter, &dyn Env) -> Reply<'static>);
-
-/// Selector, name and value.
-const FIELDS: [Field; 10] = [
+pub(super) const FIELDS: [Field<BloomFilter>; 10] = [
     (c"CAPACITY", c"Capacity", |filter, env| Reply::Integer(filter.counts(env).capacity)),
     (c"SIZE", c"Size", |filter, _| Reply::Integer(filter.size())),
     (c"FILTERS", c"Number of filters", |filter, env| Reply::Integer(filter.counts(env).layers as u64)),
@@ -51,9 +39,6 @@ const FIELDS: [Field; 10] = [
     (c"FORMAT", c"Format", |filter, _| Reply::Bytes(filter.format().name().as_bytes().into())),
 ];
 
-/// Plain BF.INFO has only RedisBloom's fields: go-redis and Redisson fail on any more.
-const PLAIN_FIELDS: usize = 5;
-
 fn optional(value: Option<impl Into<u64>>) -> Reply<'static> {
     value.map_or(Reply::Null, |value| Reply::Integer(value.into()))
 }
@@ -61,28 +46,6 @@ fn optional(value: Option<impl Into<u64>>) -> Reply<'static> {
 fn card<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
     Ok(Reply::Integer(call.read::<BloomFilter>(key)?.map_or(0, |filter| filter.counts(call.server()).items)))
-}
-
-fn info<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
-    let (key, selector) = match call.args() {
-        [key] => (key, None),
-        [key, selector] => (key, Some(selector.bytes())),
-        _ => return Err(Error::Arity),
-    };
-    let filter = call.read::<BloomFilter>(key)?.ok_or(Error::NotFound)?;
-    let read = |&(_, name, value): &Field| (name, value(filter, call.server()));
-    Ok(match selector {
-        None => Reply::Map(FIELDS[..PLAIN_FIELDS].iter().map(read).collect()),
-        Some(word) if ALL.matches(word) => Reply::Map(FIELDS.iter().map(read).collect()),
-        Some(word) => {
-            let (name, value) = FIELDS
-                .iter()
-                .find(|field| word.eq_ignore_ascii_case(field.0.to_bytes()))
-                .map(read)
-                .ok_or(Error::UnknownSelector)?;
-            Reply::Field(name, value.into())
-        }
-    })
 }
 
 fn debug<'c>(call: &'c mut Call) -> Result<Reply<'c>> {

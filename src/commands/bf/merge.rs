@@ -1,9 +1,9 @@
 //! BF.MERGE, and BF.MERGEAT, which is how replicas and the AOF get a merge that depended on the clock.
 
 use super::options::TIME;
-use super::write::GROW_EVENT;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::commands::filter::family::FilterFamily;
 use crate::commands::syntax::non_empty;
 use crate::host::Piece::{Args, Words};
 use crate::host::{Access, Arg, Call, Change, Command, Part, PartKind, Replicate, Reply, WriteEnv};
@@ -63,7 +63,7 @@ fn merge_as_of(call: &mut Call, keys: &[Arg], time: Option<u64>) -> Result<Reply
     } else {
         Replicate::Verbatim
     };
-    let events = &[c"bloom.merge", GROW_EVENT][..1 + usize::from(growths > 0)];
+    let events = &[c"bloom.merge", BloomFilter::EVENTS.grow][..1 + usize::from(growths > 0)];
     slot.commit(Change { growths, ..Change::new(replicate, events) });
     Ok(Reply::Ok)
 }

@@ -3,24 +3,27 @@
 mod add;
 mod advance;
 mod apply;
-pub mod bulk;
-mod clear;
 mod create;
-mod dump;
-mod exists;
 mod info;
 mod merge;
 pub mod options;
 mod settings;
-pub mod split;
-mod write;
 
-use crate::host::{self, Family, Handles, KeyType, Task};
+use std::ffi::CStr;
+
+use self::options::Options;
+use super::filter;
+use super::filter::family::{Events, Field, FilterFamily};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::parse;
+use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Task};
 use crate::sketch::filter::bf::BloomFilter;
+use crate::sketch::filter::params::{Estimate, Format};
 
 impl KeyType for BloomFilter {
     fn on_wake() -> Option<Task> {
-        Some(host::task(advance::on_wake))
+        Some(crate::host::task(advance::on_wake))
     }
 
     #[inline(always)]
@@ -30,22 +33,62 @@ impl KeyType for BloomFilter {
     }
 }
 
+impl FilterFamily for BloomFilter {
+    const PREFIX: &'static str = "bf";
+    const INSERT_COMMAND: &'static CStr = c"BF.INSERT";
+    const BULK_ADD_COMMAND: &'static CStr = c"BF.BULKADD";
+    const EVENTS: Events = Events {
+        create: c"bloom.reserve",
+        add: c"bloom.add",
+        grow: c"bloom.grow",
+        clear: c"bloom.clear",
+        load_chunk: c"bloom.loadchunk",
+    };
+    const FIELDS: &'static [Field<Self>] = &info::FIELDS;
+    const PLAIN_FIELDS: usize = 5;
+
+    type Options = Options;
+
+    fn create_for(
+        options: &Options,
+        items: impl Fn(Format) -> u64,
+        server: Server,
+        env: &dyn Env,
+    ) -> Result<Self> {
+        create::new_filter(options, items, server, env)
+    }
+
+    fn spell(&self) -> String {
+        Options::spell(&self.params())
+    }
+
+    fn estimate(words: &[Arg], server: Server) -> Result<Estimate> {
+        create::estimate(words, server)
+    }
+
+    fn scan_cursor(text: &[u8]) -> Result<Option<u64>> {
+        Ok(parse::number::<i64>(text).ok_or(Error::ScanCursor)?.try_into().ok())
+    }
+
+    fn end_of_dump() -> Reply<'static> {
+        Reply::Bytes(Default::default())
+    }
+
+    /// AOF files of RedisBloom before 2.2 have the header at cursor 0.
+    fn load_cursor(text: &[u8], _: Server) -> Result<u64> {
+        parse::number::<i64>(text).ok_or(Error::LoadCursor)?.try_into().or(Err(Error::BadData))
+    }
+}
+
 pub(crate) fn family() -> Family {
-    let commands = [
+    let lists = [
+        filter::commands::<BloomFilter>,
         create::commands,
         add::commands,
-        exists::commands,
-        bulk::commands,
         info::commands,
-        dump::commands,
         merge::commands,
-        clear::commands,
         advance::commands,
         apply::commands,
     ];
-    Family::of::<BloomFilter>(
-        c"bloom",
-        commands.iter().flat_map(|list| list()).collect(),
-        &settings::SETTINGS,
-    )
+    Family::of::<BloomFilter>(c"bloom", lists.iter().flat_map(|list| list()).collect(), &settings::SETTINGS)
 }

@@ -5,7 +5,8 @@ use std::num::NonZeroU32;
 
 use crate::base::error::{Error, Result};
 use crate::base::parse;
-use crate::commands::syntax::{self, ITEM, Keyword};
+use crate::commands::filter::family::AddOptions;
+use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, Keyword};
 use crate::host::{Part, PartKind};
 use crate::sketch::filter::params::{self, DEFAULT_EXPANSION, Format, MIN_ERROR, Params};
 
@@ -28,9 +29,6 @@ pub struct Options {
     redisbloom: bool,
 }
 
-pub(super) const ERROR_RATE: Part = Part::new(c"error_rate", PartKind::Double);
-pub(super) const CAPACITY: Part = Part::new(c"capacity", PartKind::Integer);
-pub(super) const ITEMS: Part = ITEM.after(c"ITEMS").repeated();
 pub(super) const TIME: Part = Part::new(c"unix-time-milliseconds", PartKind::Integer);
 const EXPANSION: Part = Part::new(c"expansion", PartKind::Integer).after(c"EXPANSION");
 
@@ -115,6 +113,35 @@ const REPLICATING: [Keyword<Options>; 1] = [Keyword {
     },
 }];
 
+impl AddOptions for Options {
+    const KEYWORDS: &'static [Keyword<Self>] = &ADDING;
+
+    fn take<'a>(&mut self, word: &[u8], words: &mut impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let known =
+            syntax::take(&ADDING, self, word, words)? || syntax::take(&REPLICATING, self, word, words)?;
+        known.then_some(()).ok_or(Error::UnknownArgument)
+    }
+
+    /// RedisBloom goes by a word's first letter, and has no option
+    /// that starts like `SEED`, `TIME` or `WINDOW`: a command with one of those is ours, and damaged.
+    fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let mut initials = words.filter_map(|word| word.first().map(u8::to_ascii_uppercase));
+        match initials.find(|initial| b"ISTW".contains(initial)) {
+            Some(b'I') => Ok(Self::default()),
+            Some(_) => Err(Error::UnknownArgument),
+            None => Err(Error::Arity),
+        }
+    }
+
+    fn no_create(&self) -> bool {
+        self.no_create
+    }
+
+    fn time(&self) -> Option<u64> {
+        self.time
+    }
+}
+
 impl Options {
     /// Reads the arguments of BF.RESERVE after its key.
     pub fn of_reserve<'a>(words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
@@ -134,29 +161,6 @@ impl Options {
             return Err(Error::NonScalingExpansion);
         }
         Ok(options)
-    }
-
-    /// Reads BF.INSERT's options, up to and including `ITEMS`.
-    pub fn of_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let mut options = Self::default();
-        loop {
-            let word = words.next().ok_or(Error::Arity)?;
-            if ITEMS.matches(word) {
-                return Ok(options);
-            }
-            options.take_adding(word, words)?;
-        }
-    }
-
-    /// Takes an option of BF.INSERT or BF.BULKADD, with its value.
-    pub(super) fn take_adding<'a>(
-        &mut self,
-        word: &[u8],
-        words: &mut impl Iterator<Item = &'a [u8]>,
-    ) -> Result<()> {
-        let known =
-            syntax::take(&ADDING, self, word, words)? || syntax::take(&REPLICATING, self, word, words)?;
-        if known { Ok(()) } else { Err(Error::UnknownArgument) }
     }
 
     /// The options of BF.INSERT that create just this filter, whatever the server's settings.
@@ -185,17 +189,6 @@ impl Options {
     /// typed. Without them the filter can grow, so it takes every item that RedisBloom's took.
     pub fn of_replayed_reserve<'a>(words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
         Self::of_reserve(words.take(2))
-    }
-
-    /// As [`Self::of_replayed_reserve`]. RedisBloom goes by a word's first letter, and has no option
-    /// that starts like `SEED`, `TIME` or `WINDOW`: a command with one of those is ours, and damaged.
-    pub fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let mut initials = words.filter_map(|word| word.first().map(u8::to_ascii_uppercase));
-        match initials.find(|initial| b"ISTW".contains(initial)) {
-            Some(b'I') => Ok(Self::default()),
-            Some(_) => Err(Error::UnknownArgument),
-            None => Err(Error::Arity),
-        }
     }
 
     /// Fills in from `defaults` what the command left out.

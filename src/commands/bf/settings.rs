@@ -1,14 +1,14 @@
 //! The settings that say what BF.ADD creates.
 
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
+use crate::commands::filter::format::{self, FORMAT_SETTING};
 use crate::host::Setting;
-use crate::sketch::filter::params::{self, Format, Params};
+use crate::sketch::filter::params::{self, Params};
 
 static ERROR_RATE: AtomicU64 = AtomicU64::new(Params::DEFAULT.error.to_bits());
 static INITIAL_SIZE: AtomicU64 = AtomicU64::new(Params::DEFAULT.capacity);
 static EXPANSION: AtomicU16 = AtomicU16::new(Params::DEFAULT.expansion);
-static FORMAT: AtomicU8 = AtomicU8::new(Params::DEFAULT.format as u8);
 
 pub static SETTINGS: [Setting; 4] = [
     Setting {
@@ -32,19 +32,14 @@ pub static SETTINGS: [Setting; 4] = [
         show: || EXPANSION.load(Relaxed).to_string(),
         set: |text| params::parse_expansion(text).map(|expansion| EXPANSION.store(expansion, Relaxed)),
     },
-    Setting {
-        name: "bf-format",
-        argument: "FORMAT",
-        show: || defaults().format.name().into(),
-        set: |text| params::parse_format(text).map(|format| FORMAT.store(format as u8, Relaxed)),
-    },
+    FORMAT_SETTING,
 ];
 
 /// The filter that BF.ADD creates.
 pub fn defaults() -> Params {
     let expansion = EXPANSION.load(Relaxed);
     Params {
-        format: Format::ALL[usize::from(FORMAT.load(Relaxed))],
+        format: format::chosen(),
         error: f64::from_bits(ERROR_RATE.load(Relaxed)),
         capacity: INITIAL_SIZE.load(Relaxed),
         expansion,

@@ -80,7 +80,11 @@ impl Cuckoo {
     /// Refuses a filter that still waits for chunks, and so would give wrong answers.
     #[inline]
     pub fn check_whole(&self) -> Result<()> {
-        if self.missing == 0 { Ok(()) } else { Err(Error::HalfLoaded { cursor: self.loaded_cursor() }) }
+        if self.missing == 0 {
+            Ok(())
+        } else {
+            Err(Error::HalfLoaded { family: "CF", cursor: self.loaded_cursor() })
+        }
     }
 
     fn has_bytes(&self, start: u64, data: &[u8]) -> bool {

@@ -12,7 +12,7 @@ pub const MAX_LAYERS: usize = 65_536;
 /// RedisBloom's searches cut a byte offset to 32 bits, so it loses items in a larger layer.
 const MAX_LAYER_BYTES: u64 = 1 << 32;
 
-pub const LAYER_TOO_LARGE: Error = Error::Message(
+pub const LAYER_TOO_LARGE: Error = Error::Refused(
     "ERR a layer of a cuckoo filter in RedisBloom's format cannot pass 4 GiB, because RedisBloom loses items \
      in it; use the native format",
 );

@@ -18,6 +18,7 @@ mod update;
 pub use self::encoding::ENCODING;
 use self::geometry::Geometry;
 pub use self::geometry::{LAYER_TOO_LARGE, MAX_LAYERS};
+pub use self::lookup::hash;
 use self::{chunks::Cursors, layer::Layer};
 use crate::base::block::{Block, Mover};
 use crate::base::cost::Cost;

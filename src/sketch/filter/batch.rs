@@ -5,16 +5,31 @@ use smallvec::SmallVec;
 
 use super::pending::BATCH;
 use crate::base::error::Error;
+use crate::base::hash::Hash;
 
 /// One answer for each item of a call. Short calls allocate nothing.
 pub type Answers = SmallVec<[bool; 32]>;
 
-/// The outcome of adding items.
+/// The hashes of a batch.
+pub(crate) type Hashes = ArrayVec<Hash, BATCH>;
+
+/// How a call's items are added to a filter that counts repeats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AddMode {
+    /// Leave out an item that looks present.
+    pub only_absent: bool,
+    /// Go on to the next item when the filter has no room for one.
+    pub past_full: bool,
+}
+
+/// The outcome of adding or deleting items.
 #[derive(Debug, Default)]
 pub struct Added {
     /// The items dealt with: all of them, unless `error` stopped the rest.
     pub done: usize,
     pub changed: bool,
+    /// Whether some of those items were left out, by a filter that counts each one that goes in.
+    pub left_out: bool,
     /// Whether the filter's size has changed.
     pub resized: bool,
     /// The layers that were added because the filter was full.
@@ -44,7 +59,7 @@ pub(super) fn next<'a, 'b>(
 
 /// Passes batches to `apply` until it refuses an item, and appends the answers of those that it took.
 #[inline(always)]
-pub(crate) fn write<'a>(
+pub fn write<'a>(
     mut items: impl Iterator<Item = &'a [u8]>,
     answers: &mut Answers,
     mut apply: impl FnMut(&[&[u8]], &mut [bool]) -> Added,
@@ -53,10 +68,11 @@ pub(crate) fn write<'a>(
     while total.error.is_none()
         && let Some(answers) = next(&mut items, &mut batch, answers)
     {
-        let Added { done, changed, resized, growths, error } = apply(&batch, answers);
+        let Added { done, changed, left_out, resized, growths, error } = apply(&batch, answers);
         total = Added {
             done: total.done + done,
             changed: total.changed | changed,
+            left_out: total.left_out | left_out,
             resized: total.resized | resized,
             growths: total.growths + growths,
             error,

@@ -8,7 +8,10 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 
-use crate::base::env::Env;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::base::cost::Cost;
+use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored};
 
@@ -42,6 +45,37 @@ pub trait Dump: Stored {
     fn chunks(&self) -> impl Iterator<Item = Chunk<'_>>;
     /// Takes a chunk in, and says whether that changed the filter.
     fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool>;
+}
+
+/// A native header: the magic, the version, what `body` writes, and a checksum of all that.
+pub(crate) fn seal(magic: &[u8], version: u8, body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut out = Vec::with_capacity(80);
+    out.extend_from_slice(magic);
+    out.push(version);
+    body(&mut out);
+    out.extend_from_slice(&xxh3_64(&out).to_le_bytes());
+    out
+}
+
+/// The version and the body of a header, which must not be of a later version than `latest`.
+pub(crate) fn unseal<'a>(magic: &[u8], latest: u8, header: &'a [u8]) -> Result<(u8, &'a [u8])> {
+    let (covered, checksum) = header.split_last_chunk().ok_or(Error::BadData)?;
+    let (&version, body) = covered.strip_prefix(magic).and_then(<[u8]>::split_first).ok_or(Error::BadData)?;
+    if !(1..=latest).contains(&version) {
+        return Err(Error::UnknownEncoding(version.into()));
+    }
+    if xxh3_64(covered) != u64::from_le_bytes(*checksum) {
+        return Err(Error::Damaged("the header's checksum is wrong"));
+    }
+    Ok((version, body))
+}
+
+/// A copy by way of a dump.
+pub(crate) fn duplicate<F: Dump>(filter: &F, env: &dyn Env) -> Result<F> {
+    env::admit(env, Cost::of_bytes(filter.size()), 0)?;
+    let mut copy = F::from_header(&filter.header())?(env)?;
+    filter.chunks().try_for_each(|chunk| copy.load_chunk(chunk.cursor, &chunk.data, env).map(drop))?;
+    Ok(copy)
 }
 
 pub(crate) fn save(filter: &impl Dump, out: &mut dyn RdbWriter) {

@@ -3,27 +3,28 @@
 pub mod batch;
 pub mod bf;
 pub(crate) mod bloom;
+pub mod cf;
 pub mod cf_params;
 pub mod dump;
 pub mod params;
 pub(crate) mod pending;
+pub(crate) mod table;
 pub(crate) mod window;
 
 use arrayvec::ArrayVec;
 
 use self::batch::{Added, Answers};
+use self::params::Format;
 use super::stored::Stored;
 use crate::base::env::Env;
 use crate::base::error::Result;
 
 /// What the commands need of a filter of any type.
 pub trait Filter: Stored {
+    fn format(&self) -> Format;
     fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool;
     /// Looks up at most [`BATCH`] items. `found` arrives as all `false`.
     fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env);
-    /// The short way to add an item. It says whether the filter changed, and never changes its size.
-    /// `None` means that nothing was done, and that the item needs [`Self::add`].
-    fn try_add_one(&mut self, item: &[u8]) -> Option<bool>;
     /// Adds at most [`BATCH`] items. `new` arrives as all `false`.
     fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added;
     /// Empties the filter, and says whether it held anything.

@@ -1,5 +1,6 @@
 //! What a filter is created from, and the limits on it.
 
+use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
 
 use crate::base::error::{Error, Result};
@@ -141,4 +142,20 @@ pub fn check_expansion(expansion: i128) -> Result<u16> {
         .ok()
         .filter(|&expansion| expansion <= MAX_EXPANSION)
         .ok_or(Error::ExpansionRange { most: MAX_EXPANSION })
+}
+
+/// A seed that nobody can guess, below 2^53 so that Lua and JavaScript can pass it on exactly.
+pub fn random_seed() -> u64 {
+    RandomState::new().hash_one(()) >> 11
+}
+
+/// What a filter would take, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Estimate {
+    pub capacity: u64,
+    pub size: u64,
+    /// The size at capacity.
+    pub full_size: u64,
+    /// What the first growth step would add, if the filter can grow.
+    pub next_step: Option<u64>,
 }

@@ -104,7 +104,7 @@ fn any_flipped_bit_of_a_native_dump_is_noticed() {
     let mut copy = Blueprint::decode(&source.header()).unwrap().build(&world).unwrap();
     let chunk = source.chunks().next().unwrap();
     assert!(flips(&chunk.data).iter().all(|data| copy.load_chunk(chunk.cursor, data, &world).is_err()));
-    assert_eq!(copy.check_whole(), Err(Error::HalfLoaded { cursor: HEADER_CURSOR }));
+    assert_eq!(copy.check_whole(), Err(Error::HalfLoaded { family: "BF", cursor: HEADER_CURSOR }));
 }
 
 #[test]

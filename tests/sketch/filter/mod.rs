@@ -4,6 +4,7 @@ mod accuracy;
 mod batches;
 mod dumps;
 mod merging;
+mod table;
 mod windows;
 
 use bloomline::sketch::filter::params::{Format, Params};

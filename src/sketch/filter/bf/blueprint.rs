@@ -1,8 +1,6 @@
 //! A filter that is described and checked but has no memory yet. Creation, BF.PLAN, COPY and the
 //! loading of dumps all start here, so the price is known before anything is allocated.
 
-use std::hash::{BuildHasher, RandomState};
-
 use super::{BloomFilter, Body};
 use crate::base::cost::{Cost, MAX_BYTES};
 use crate::base::env::{self, Env};
@@ -10,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::bloom::native::{Native, header};
 use crate::sketch::filter::bloom::redisbloom::{RedisBloom, encoding};
-use crate::sketch::filter::params::{Format, Params};
+use crate::sketch::filter::params::{self, Format, Params};
 use crate::sketch::filter::window::Window;
 use crate::sketch::stored::Stored;
 
@@ -24,7 +22,7 @@ impl Blueprint {
         let body = match params.format {
             Format::RedisBloom => Body::RedisBloom(RedisBloom::plan_chain(&params)?),
             Format::Native => {
-                let params = Params { seed: params.seed.or_else(|| Some(random_seed())), ..params };
+                let params = Params { seed: params.seed.or_else(|| Some(params::random_seed())), ..params };
                 match params.window {
                     None => Body::Native(Native::plain(&params).plan_chain(params.capacity)),
                     Some(_) => Body::Window(Box::new(Window::plan(params, env.now()))),
@@ -97,9 +95,4 @@ impl Blueprint {
         }
         Ok(filter)
     }
-}
-
-/// A seed that nobody can guess, below 2^53 so that Lua and JavaScript can pass it on exactly.
-fn random_seed() -> u64 {
-    RandomState::new().hash_one(()) >> 11
 }

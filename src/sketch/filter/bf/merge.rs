@@ -3,6 +3,7 @@
 use super::{BloomFilter, Body};
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::sketch::filter::Filter;
 use crate::sketch::filter::bloom::native::union::Union;
 use crate::sketch::filter::params::Format;
 

@@ -40,6 +40,14 @@ enum Body {
 }
 
 impl Filter for BloomFilter {
+    #[inline]
+    fn format(&self) -> Format {
+        match self.body {
+            Body::Native(_) | Body::Window(_) => Format::Native,
+            Body::RedisBloom(_) => Format::RedisBloom,
+        }
+    }
+
     #[inline(always)]
     fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
         self.note_use();
@@ -49,12 +57,6 @@ impl Filter for BloomFilter {
     #[inline(always)]
     fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
         self.kind().contains(Kernel::best(), items, found, env);
-    }
-
-    #[inline(always)]
-    fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
-        self.note_use();
-        self.kind_mut().try_add_one(Kernel::best(), item)
     }
 
     #[inline(always)]
@@ -121,6 +123,14 @@ impl BloomFilter {
         (0..).map_while(|index| kind.store(index))
     }
 
+    /// The short way to add an item. It says whether the filter changed, and never changes its size.
+    /// `None` means that nothing was done, and that the item needs [`Filter::add`].
+    #[inline(always)]
+    pub fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
+        self.note_use();
+        self.kind_mut().try_add_one(Kernel::best(), item)
+    }
+
     /// Moves a filter that depends on the clock on to `now`, and says whether it was behind.
     pub fn advance(&mut self, now: u64) -> bool {
         let behind = self.kind().is_behind(now);
@@ -133,14 +143,6 @@ impl BloomFilter {
     fn invalidate_dumps(&mut self) {
         if self.format() == Format::Native {
             self.dump_epoch = self.dump_epoch.wrapping_add(1);
-        }
-    }
-
-    #[inline]
-    pub fn format(&self) -> Format {
-        match self.body {
-            Body::Native(_) | Body::Window(_) => Format::Native,
-            Body::RedisBloom(_) => Format::RedisBloom,
         }
     }
 

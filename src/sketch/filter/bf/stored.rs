@@ -79,7 +79,11 @@ impl Stored for BloomFilter {
 
     #[inline]
     fn check_whole(&self) -> Result<()> {
-        if self.missing == 0 { Ok(()) } else { Err(Error::HalfLoaded { cursor: self.loaded_cursor() }) }
+        if self.missing == 0 {
+            Ok(())
+        } else {
+            Err(Error::HalfLoaded { family: "BF", cursor: self.loaded_cursor() })
+        }
     }
 
     #[inline(always)]

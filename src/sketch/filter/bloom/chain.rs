@@ -1,7 +1,5 @@
 //! A scalable filter: layers of one layout, where only the newest takes items.
 
-use arrayvec::ArrayVec;
-
 use super::batch_lookup;
 use super::layer::{Layer, LayerFacts, Layout, View};
 use crate::base::block::Mover;
@@ -12,11 +10,9 @@ use crate::base::cpu::Kernel;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
-use crate::sketch::filter::batch::Added;
+use crate::sketch::filter::batch::{Added, Hashes};
 use crate::sketch::filter::params::{MAX_LAYERS, Params};
-use crate::sketch::filter::pending::{BATCH, Pending};
-
-pub type Hashes = ArrayVec<Hash, BATCH>;
+use crate::sketch::filter::pending::Pending;
 
 /// How a chain hashes its items and sizes its layers.
 pub trait Scheme: std::fmt::Debug + Sized {

@@ -17,9 +17,9 @@ mod merge_generations;
 
 use std::num::NonZeroU32;
 
-use super::batch::Added;
+use super::batch::{Added, Hashes};
 use super::bloom::batch_lookup;
-use super::bloom::chain::{self, Chain, Hashes, Scheme};
+use super::bloom::chain::{self, Chain, Scheme};
 use super::bloom::kind::{BloomKind, Counts};
 use super::bloom::layer::{LayerFacts, Layout, Store};
 use super::bloom::native::blocked::Blocked;

@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 
 use bytes::{Buf, BufMut};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::blocked::{Blocked, PAGE_LINES, PAIRED_FROM};
 use super::{Native, lines};
@@ -11,6 +10,7 @@ use crate::base::cache::LINE_BYTES;
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::bloom::chain::{Chain, Scheme};
 use crate::sketch::filter::bloom::layer::Layer;
+use crate::sketch::filter::dump;
 use crate::sketch::filter::params::{Format, MAX_LAYERS, Params};
 
 /// Distinguishes a native header from RedisBloom's, where these bytes would be an impossible item count.
@@ -19,31 +19,20 @@ pub const VERSION: u8 = 1;
 
 /// Writes the parameters, then `body`, then a checksum of both.
 pub fn encode(params: &Params, dump_epoch: u32, body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    let mut out = Vec::with_capacity(80);
-    out.put_slice(MAGIC);
-    out.put_u8(VERSION);
-    out.put_u64_le(params.seed.unwrap_or_default());
-    out.put_f64_le(params.error);
-    out.put_u64_le(params.capacity);
-    out.put_u16_le(params.expansion);
-    out.put_u32_le(params.window.map_or(0, NonZeroU32::get));
-    out.put_u32_le(dump_epoch);
-    body(&mut out);
-    out.put_u64_le(xxh3_64(&out));
-    out
+    dump::seal(MAGIC, VERSION, |out| {
+        out.put_u64_le(params.seed.unwrap_or_default());
+        out.put_f64_le(params.error);
+        out.put_u64_le(params.capacity);
+        out.put_u16_le(params.expansion);
+        out.put_u32_le(params.window.map_or(0, NonZeroU32::get));
+        out.put_u32_le(dump_epoch);
+        body(out);
+    })
 }
 
 /// Returns the checked parameters, the dump epoch and the body.
 pub fn decode(header: &[u8]) -> Result<(Params, u32, &[u8])> {
-    let (covered, checksum) = header.split_last_chunk().ok_or(Error::BadData)?;
-    let mut input = covered.strip_prefix(MAGIC).ok_or(Error::BadData)?;
-    match input.try_get_u8()? {
-        VERSION => {}
-        later => return Err(Error::UnknownEncoding(later.into())),
-    }
-    if xxh3_64(covered) != u64::from_le_bytes(*checksum) {
-        return Err(Error::Damaged("the header's checksum is wrong"));
-    }
+    let (_, mut input) = dump::unseal(MAGIC, VERSION, header)?;
     let (seed, error, capacity) = (input.try_get_u64_le()?, input.try_get_f64_le()?, input.try_get_u64_le()?);
     let (expansion, window, dump_epoch) =
         (input.try_get_u16_le()?, input.try_get_u32_le()?, input.try_get_u32_le()?);
@@ -108,10 +97,4 @@ fn take_layer(input: &mut &[u8], expected: &Layer<Blocked>) -> Result<Layer<Bloc
     let mut layer = Layer::planned(layout, expected.store.capacity, stored_lines as usize * LINE_BYTES);
     layer.store.items = items;
     Ok(layer)
-}
-
-impl From<bytes::TryGetError> for Error {
-    fn from(_: bytes::TryGetError) -> Self {
-        Self::Damaged("the header is cut short")
-    }
 }

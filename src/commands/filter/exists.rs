@@ -1,19 +1,18 @@
-//! BF.EXISTS and BF.MEXISTS.
+//! EXISTS and MEXISTS.
 
+use super::family::FilterFamily;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::{ITEM, KEY, non_empty};
 use crate::host::{Access, Arg, Call, Command, Reply};
-use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::Answers;
-use crate::sketch::filter::bf::BloomFilter;
 
-pub(super) fn commands() -> Vec<Command> {
+pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
     vec![
-        Command::new("bf.exists", Access::Read, exists)
+        Command::new(format!("{}.exists", F::PREFIX), Access::Read, exists::<F>)
             .takes([KEY, ITEM])
             .fast()
             .about(c"Tells whether an item may have been added.", c"O(layers)"),
-        Command::new("bf.mexists", Access::Read, mexists)
+        Command::new(format!("{}.mexists", F::PREFIX), Access::Read, mexists::<F>)
             .takes([KEY, ITEM.repeated()])
             .fast()
             .about(c"Tells whether each item may have been added.", c"O(items * layers)"),
@@ -21,19 +20,19 @@ pub(super) fn commands() -> Vec<Command> {
 }
 
 #[inline(always)]
-fn exists<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+fn exists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
     let item = item.bytes();
-    call.read_for(key, item, |filter: Option<&BloomFilter>| {
+    call.read_for(key, item, |filter: Option<&F>| {
         Reply::Bool(filter.is_some_and(|filter| filter.contains_one(item, call.server())))
     })
 }
 
-fn mexists<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
+fn mexists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
     let items = non_empty(items)?;
     let mut found = Answers::with_capacity(items.len());
-    call.read_with(key, |filter: Option<&BloomFilter>| match filter {
+    call.read_with(key, |filter: Option<&F>| match filter {
         Some(filter) => filter.contains(items.iter().map(Arg::bytes), &mut found, call.server()),
         None => found.resize(items.len(), false),
     })?;

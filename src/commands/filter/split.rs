@@ -7,7 +7,6 @@ use memchr::{memchr_iter, memchr2};
 
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::Filter;
-use crate::sketch::filter::bf::BloomFilter;
 
 /// With these limits a call takes about a second at most.
 const MAX_ITEMS: usize = 5_000_000;
@@ -52,7 +51,7 @@ impl<'a> Bulk<'a> {
     }
 
     /// Refuses a call that would block the server for long. `added` is how far the filter may grow.
-    pub fn check_limit(&self, filter: Option<&BloomFilter>, added: usize) -> Result<()> {
+    pub fn check_limit(&self, filter: Option<&impl Filter>, added: usize) -> Result<()> {
         let probes = |items: usize| filter.map_or(1, |filter| filter.probes_after(added.min(items) as u64));
         let fits = |items: usize| items <= MAX_ITEMS && items * probes(items) <= MAX_PROBES;
         if fits(self.places) {

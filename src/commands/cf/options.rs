@@ -1,0 +1,225 @@
+//! The options that describe a new filter, and how they combine with the settings.
+
+use std::ops::RangeInclusive;
+
+use super::settings;
+use crate::base::error::{Error, Result};
+use crate::base::parse;
+use crate::commands::filter::family::AddOptions;
+use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, Keyword};
+use crate::host::{Part, PartKind};
+use crate::sketch::filter::cf_params::CfParams;
+use crate::sketch::filter::params::{self, Format, MAX_EXPANSION};
+use crate::sketch::filter::table::MIN_TABLE_ERROR;
+
+const RESERVE_CAPACITY: Error =
+    Error::Message("Capacity must be in the range [2 * BUCKETSIZE, 1099511627776]");
+const INSERT_CAPACITY: Error =
+    Error::Message("Capacity must be in the range [cf-bucket-size * 2, 1099511627776]");
+
+/// A RedisBloom replica takes no sizes in CF.INSERT but the capacity, of which the last one counts.
+/// So a primary passes the other sizes of a filter in RedisBloom's format as an earlier capacity:
+/// this bit, then 8 bits of bucket size, 16 of iterations, and 5 for the bit length of the expansion.
+const PACKED_SIZES: u64 = 1 << 29;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CfOptions {
+    capacity: Option<u64>,
+    error: Option<f64>,
+    seed: Option<u64>,
+    bucket_size: Option<u8>,
+    max_iterations: Option<u16>,
+    expansion: Option<u16>,
+    no_create: bool,
+    /// The sizes came packed, from a primary.
+    redisbloom: bool,
+}
+
+fn parse_in<T: TryFrom<i128>>(
+    text: &[u8],
+    range: RangeInclusive<i128>,
+    bad: &'static str,
+    outside: &'static str,
+) -> Result<T> {
+    let number = parse::whole(text).ok_or(Error::Message(bad))?;
+    T::try_from(number).ok().filter(|_| range.contains(&number)).ok_or(Error::Message(outside))
+}
+
+pub fn parse_bucket_size(text: &[u8]) -> Result<u8> {
+    parse_in(text, 1..=255, "Couldn't parse BUCKETSIZE", "BUCKETSIZE: value must be in the range [1, 255]")
+}
+
+pub fn parse_max_iterations(text: &[u8]) -> Result<u16> {
+    parse_in(
+        text,
+        1..=65535,
+        "Couldn't parse MAXITERATIONS",
+        "MAXITERATIONS: value must be in the range [1, 65535]",
+    )
+}
+
+pub fn parse_expansion(text: &[u8]) -> Result<u16> {
+    parse_in(text, 0..=32768, "Couldn't parse EXPANSION", "EXPANSION: value must be in the range [0, 32768]")
+}
+
+pub fn parse_error_rate(text: &[u8]) -> Result<f64> {
+    let rate = params::parse_error_rate(text)?;
+    if rate >= MIN_TABLE_ERROR { Ok(rate) } else { Err(Error::ErrorRateTooSmall { least: MIN_TABLE_ERROR }) }
+}
+
+fn parse_capacity(text: &[u8], outside: Error) -> Result<u64> {
+    params::check_capacity(parse::whole(text).ok_or(Error::InsertCapacity)?).or(Err(outside))
+}
+
+const BUCKET_SIZE: Keyword<CfOptions> = Keyword {
+    part: Part::new(c"bucket_size", PartKind::Integer).after(c"BUCKETSIZE"),
+    set: |options, value| {
+        parse_bucket_size(value.ok_or(Error::Arity)?).map(|size| options.bucket_size = Some(size))
+    },
+};
+const MAX_ITERATIONS: Keyword<CfOptions> = Keyword {
+    part: Part::new(c"max_iterations", PartKind::Integer).after(c"MAXITERATIONS"),
+    set: |options, value| {
+        parse_max_iterations(value.ok_or(Error::Arity)?).map(|most| options.max_iterations = Some(most))
+    },
+};
+const EXPANSION: Keyword<CfOptions> = Keyword {
+    part: Part::new(c"expansion", PartKind::Integer).after(c"EXPANSION"),
+    set: |options, value| {
+        parse_expansion(value.ok_or(Error::Arity)?).map(|factor| options.expansion = Some(factor))
+    },
+};
+const ERROR: Keyword<CfOptions> = Keyword {
+    part: ERROR_RATE.after(c"ERROR"),
+    set: |options, value| parse_error_rate(value.ok_or(Error::Arity)?).map(|rate| options.error = Some(rate)),
+};
+const SEED: Keyword<CfOptions> = Keyword {
+    part: Part::new(c"seed", PartKind::Integer).after(c"SEED"),
+    set: |options, value| params::parse_seed(value.unwrap_or_default()).map(|seed| options.seed = Some(seed)),
+};
+
+/// The options of CF.RESERVE and CF.PLAN. The first three are RedisBloom's.
+pub(super) const RESERVING: [Keyword<CfOptions>; 5] = [BUCKET_SIZE, MAX_ITERATIONS, EXPANSION, ERROR, SEED];
+
+impl AddOptions for CfOptions {
+    const KEYWORDS: &'static [Keyword<Self>] = &[
+        Keyword {
+            part: CAPACITY.after(c"CAPACITY"),
+            set: |options, value| options.take_capacity(value.ok_or(Error::Arity)?),
+        },
+        Keyword {
+            part: Part::word(c"NOCREATE"),
+            set: |options, _| {
+                options.no_create = true;
+                Ok(())
+            },
+        },
+        ERROR,
+        SEED,
+        BUCKET_SIZE,
+        MAX_ITERATIONS,
+        EXPANSION,
+    ];
+
+    /// RedisBloom goes by a word's first letter.
+    fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let mut options = Self::default();
+        loop {
+            match words.next().ok_or(Error::Arity)?.first().map(u8::to_ascii_uppercase) {
+                Some(b'I') => return Ok(options),
+                Some(b'C') => options.take_capacity(words.next().ok_or(Error::Arity)?)?,
+                Some(b'N') => options.no_create = true,
+                _ => return Err(Error::UnknownArgument),
+            }
+        }
+    }
+
+    fn no_create(&self) -> bool {
+        self.no_create
+    }
+}
+
+impl CfOptions {
+    fn take_capacity(&mut self, text: &[u8]) -> Result<()> {
+        let earlier = self.capacity.replace(parse_capacity(text, INSERT_CAPACITY)?);
+        if let Some(packed) = earlier.filter(|packed| packed / PACKED_SIZES == 1) {
+            self.bucket_size = Some(((packed >> 21) as u8).max(1));
+            self.max_iterations = Some(((packed >> 5) as u16).max(1));
+            self.expansion = Some(((1u32 << (packed % 32)) / 2).min(MAX_EXPANSION.into()) as u16);
+            self.redisbloom = true;
+        }
+        Ok(())
+    }
+
+    /// The options of CF.INSERT that create just this filter, whatever the server's settings.
+    pub fn spell(params: &CfParams) -> String {
+        let CfParams { error, capacity, bucket_size, max_iterations, expansion, .. } = *params;
+        let Some(seed) = params.seed else {
+            let sizes = u64::from(bucket_size) << 21 | u64::from(max_iterations) << 5;
+            let packed = PACKED_SIZES | sizes | u64::from(u16::BITS - expansion.leading_zeros());
+            return format!("CAPACITY {packed} CAPACITY {capacity}");
+        };
+        format!(
+            "CAPACITY {capacity} ERROR {error:e} SEED {seed} BUCKETSIZE {bucket_size} \
+             MAXITERATIONS {max_iterations} EXPANSION {expansion}"
+        )
+    }
+
+    /// Whether a replayed command has every parameter. RedisBloom has no `SEED`.
+    pub fn is_spelt_out(&self) -> bool {
+        self.redisbloom || self.seed.is_some()
+    }
+
+    /// Reads the arguments of CF.RESERVE after its key.
+    pub fn of_reserve<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let capacity = parse_capacity(words.next().ok_or(Error::Arity)?, RESERVE_CAPACITY)?;
+        let mut options = Self { capacity: Some(capacity), ..Self::default() };
+        while let Some(word) = words.next() {
+            if !syntax::take(&RESERVING, &mut options, word, &mut words)? {
+                return Err(Error::UnknownArgument);
+            }
+        }
+        options
+            .params(CfParams { format: Format::Native, ..settings::defaults() })
+            .or(Err(RESERVE_CAPACITY))
+            .map(|_| options)
+    }
+
+    /// As RedisBloom reads them: it looks for the first of each of its options, and ignores other words.
+    pub fn of_replayed_reserve(words: &[&[u8]]) -> Result<Self> {
+        let capacity = parse_capacity(words.first().ok_or(Error::Arity)?, RESERVE_CAPACITY)?;
+        let mut options = Self { capacity: Some(capacity), ..Self::default() };
+        for keyword in &RESERVING[..3] {
+            if let Some(at) = words.iter().position(|word| keyword.part.matches(word)) {
+                (keyword.set)(&mut options, words.get(at + 1).copied())?;
+            }
+        }
+        Ok(options)
+    }
+
+    /// Fills in from `defaults` what the command left out.
+    pub fn params(&self, defaults: CfParams) -> Result<CfParams> {
+        let bucket_size = self.bucket_size.unwrap_or(defaults.bucket_size);
+        let least = 2 * u64::from(bucket_size);
+        let format = if self.redisbloom { Format::RedisBloom } else { defaults.format };
+        if self.capacity.is_some_and(|capacity| capacity < least) {
+            return Err(INSERT_CAPACITY);
+        } else if format == Format::RedisBloom && self.error.is_some() {
+            return Err(Error::NeedsNative("ERROR"));
+        }
+        Ok(CfParams {
+            format,
+            error: self.error.unwrap_or(defaults.error),
+            capacity: self.capacity.unwrap_or(defaults.capacity.max(least)),
+            bucket_size,
+            max_iterations: self.max_iterations.unwrap_or(defaults.max_iterations),
+            expansion: self.expansion.unwrap_or(defaults.expansion),
+            seed: self.seed,
+        })
+    }
+
+    /// Whether the options only make sense for a native filter.
+    pub fn need_native(&self) -> bool {
+        self.error.is_some() || self.seed.is_some()
+    }
+}

@@ -1,0 +1,52 @@
+//! SCANDUMP and LOADCHUNK.
+
+use super::family::FilterFamily;
+use crate::base::error::{Error, Result};
+use crate::commands::syntax::{DATA, KEY};
+use crate::host::{Access, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply};
+use crate::sketch::filter::dump::{Chunk, HEADER_CURSOR};
+
+pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
+    let cursor = Part::new(c"cursor", PartKind::Integer);
+    vec![
+        Command::new(format!("{}.scandump", F::PREFIX), Access::Read, scan_dump::<F>)
+            .takes([KEY, cursor])
+            .about(c"Returns the next chunk of a filter's dump.", c"O(bytes of the chunk)"),
+        Command::new(format!("{}.loadchunk", F::PREFIX), Access::Grow, load_chunk::<F>)
+            .takes([KEY, cursor, DATA])
+            .about(c"Loads a chunk that BF.SCANDUMP returned.", c"O(bytes of the chunk)"),
+    ]
+}
+
+fn scan_dump<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [key, cursor] = call.args() else { return Err(Error::Arity) };
+    let filter = call.read::<F>(key)?.ok_or(Error::NotFound)?;
+    let chunk = match F::scan_cursor(cursor.bytes())? {
+        Some(0) => Some(Chunk { cursor: HEADER_CURSOR, data: filter.header().into() }),
+        Some(cursor) => filter.chunk_after(cursor)?,
+        None => None,
+    };
+    let (cursor, data) =
+        chunk.map_or((0, F::end_of_dump()), |chunk| (chunk.cursor, Reply::Bytes(chunk.data)));
+    Ok(Reply::Array(vec![Reply::Integer(cursor), data]))
+}
+
+fn load_chunk<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let [key, cursor, data] = call.args() else { return Err(Error::Arity) };
+    let cursor = F::load_cursor(cursor.bytes(), *call.server())?;
+    let mut slot = call.write::<F>(key)?;
+    let server = slot.server();
+    if cursor <= HEADER_CURSOR {
+        let allocate = F::from_header(data.bytes())?;
+        // A load that was cut short may start over. A whole filter is overwritten only for the
+        // primary, which had none: a writable replica may have one of its own.
+        if matches!(slot.value(), Ok(Some(_))) && server.origin() != Origin::Replay {
+            return Err(Error::Exists);
+        }
+        slot.store(allocate(&server)?);
+    } else if !slot.any_value().ok_or(Error::NotFound)?.load_chunk(cursor, data.bytes(), &server)? {
+        return Ok(Reply::Ok);
+    }
+    slot.commit(Change::new(Replicate::Verbatim, &[F::EVENTS.load_chunk]));
+    Ok(Reply::Ok)
+}

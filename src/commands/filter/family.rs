@@ -1,0 +1,96 @@
+//! What the shared commands need to know of a type of filter.
+
+use std::ffi::CStr;
+
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::commands::syntax::{self, ITEMS, Keyword};
+use crate::host::{Arg, KeyType, Reply, Server};
+use crate::sketch::filter::Filter;
+use crate::sketch::filter::batch::{AddMode, Added};
+use crate::sketch::filter::dump::Dump;
+use crate::sketch::filter::params::{Estimate, Format};
+
+/// The event of a filter that has moved on with the clock.
+pub const ADVANCE_EVENT: &CStr = c"bloom.advance";
+
+pub struct Events {
+    pub create: &'static CStr,
+    pub add: &'static CStr,
+    pub grow: &'static CStr,
+    pub clear: &'static CStr,
+    pub load_chunk: &'static CStr,
+}
+
+/// A field of the INFO command: its selector, its name and its value.
+pub type Field<F> = (&'static CStr, &'static CStr, fn(&F, &dyn Env) -> Reply<'static>);
+
+/// The options of a command that adds items, and may create a filter for them.
+pub trait AddOptions: Copy + Default + PartialEq + 'static {
+    const KEYWORDS: &'static [Keyword<Self>];
+
+    /// Takes an option with its value.
+    fn take<'a>(&mut self, word: &[u8], words: &mut impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        syntax::take(Self::KEYWORDS, self, word, words)?.then_some(()).ok_or(Error::UnknownArgument)
+    }
+
+    /// Reads options up to and including `ITEMS`.
+    fn of_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let mut options = Self::default();
+        loop {
+            let word = words.next().ok_or(Error::Arity)?;
+            if ITEMS.matches(word) {
+                return Ok(options);
+            }
+            options.take(word, words)?;
+        }
+    }
+
+    /// RedisBloom guesses at options that we refuse, and replicates them as they were typed.
+    fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self>;
+
+    fn no_create(&self) -> bool;
+
+    /// The primary's time. A client's is not believed.
+    fn time(&self) -> Option<u64> {
+        None
+    }
+}
+
+pub(crate) trait FilterFamily: Filter + Dump + KeyType {
+    /// What the names of its commands start with.
+    const PREFIX: &'static str;
+    const INSERT_COMMAND: &'static CStr;
+    const BULK_ADD_COMMAND: &'static CStr;
+    const EVENTS: Events;
+    const FIELDS: &'static [Field<Self>];
+    /// How many of those are RedisBloom's. Plain INFO has no others, because clients fail on them.
+    const PLAIN_FIELDS: usize;
+
+    type Options: AddOptions;
+
+    /// The filter that a write creates. Unless the options have a capacity, it has room for the
+    /// `items` that the call brings.
+    fn create_for(
+        options: &Self::Options,
+        items: impl Fn(Format) -> u64,
+        server: Server,
+        env: &dyn Env,
+    ) -> Result<Self>;
+    /// The options that create just this filter, whatever a server's settings.
+    fn spell(&self) -> String;
+    /// What RESERVE would take, from its arguments after the key.
+    fn estimate(words: &[Arg], server: Server) -> Result<Estimate>;
+
+    /// [`Filter::add_batch`], for a filter that has more than one way to add.
+    #[inline(always)]
+    fn add_as(&mut self, items: &[&[u8]], answers: &mut [bool], _: AddMode, env: &dyn Env) -> Added {
+        self.add_batch(items, answers, env)
+    }
+
+    /// The cursor of SCANDUMP. `None` ends the dump at once.
+    fn scan_cursor(text: &[u8]) -> Result<Option<u64>>;
+    /// What SCANDUMP sends in place of data at the end.
+    fn end_of_dump() -> Reply<'static>;
+    fn load_cursor(text: &[u8], server: Server) -> Result<u64>;
+}

@@ -1,0 +1,40 @@
+//! The work of RESERVE and PLAN. Each type of filter has its own arguments for them.
+
+use super::family::FilterFamily;
+use crate::base::error::{Error, Result};
+use crate::host::Piece::{Bytes, Words};
+use crate::host::{Access, Call, Change, Command, Origin, Part, Replicate, Reply, Slot};
+use crate::sketch::filter::params::Estimate;
+
+/// The PLAN command, for the arguments that RESERVE takes after its key.
+pub fn plan_command<F: FilterFamily>(syntax: impl IntoIterator<Item = Part>) -> Command {
+    Command::new(format!("{}.plan", F::PREFIX), Access::Read, plan::<F>)
+        .takes(syntax)
+        .fast()
+        .about(c"Tells what memory a reserved filter would take, without taking it.", c"O(1)")
+}
+
+fn plan<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
+    let Estimate { capacity, size, full_size, next_step } = F::estimate(call.args(), *call.server())?;
+    Ok(Reply::Map(vec![
+        (c"Size", Reply::Integer(size)),
+        (c"Size at capacity", Reply::Integer(full_size)),
+        (c"Bits per item", Reply::Double(full_size as f64 * 8.0 / capacity as f64)),
+        (c"Next growth size", next_step.map_or(Reply::Null, Reply::Integer)),
+    ]))
+}
+
+pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Result<Reply<'static>> {
+    let server = slot.server();
+    // The primary had no such key, but a writable replica may have one of its own.
+    if slot.any_value().is_some() && server.origin() != Origin::Replay {
+        return Err(Error::Exists);
+    }
+    let filter = F::create_for(options, |_| 0, server, &server)?;
+    // The header spells out the seed and every default.
+    let (name, header) = (slot.name(), filter.header());
+    slot.store(filter);
+    let arguments = [name, Words("1"), Bytes(&header)];
+    slot.commit(Change::new(Replicate::Command(F::LOAD_COMMAND, &arguments), &[F::EVENTS.create]));
+    Ok(Reply::Ok)
+}

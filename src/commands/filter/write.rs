@@ -1,0 +1,96 @@
+//! The write that all adding commands share.
+
+use arrayvec::ArrayVec;
+
+use super::family::{ADVANCE_EVENT, AddOptions, FilterFamily};
+use super::items::Items;
+use super::replicate::{Explicit, Outcome};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::commands::syntax::non_empty;
+use crate::host::{Arg, Change, Replicate, Server, Slot, WriteEnv, copies_may_differ};
+use crate::sketch::filter::batch::{AddMode, Answers};
+use crate::sketch::filter::params::Format;
+
+/// The options and the items of an INSERT command, from its arguments after the key.
+#[inline(always)]
+pub fn insert_arguments<'a, O: AddOptions>(words: &'a [Arg], server: Server) -> Result<(O, &'a [Arg])> {
+    let mut rest = words.iter();
+    let options = match O::of_insert(&mut rest.by_ref().map(Arg::bytes)) {
+        Err(_) if server.is_replay() => {
+            rest = words.iter();
+            O::of_replayed_insert(&mut rest.by_ref().map(Arg::bytes))
+        }
+        parsed => parsed,
+    }?;
+    Ok((options, non_empty(rest.as_slice())?))
+}
+
+/// Creates the filter if needed, and adds the items. Returns an answer for each item that was dealt
+/// with, and the error that stopped the others.
+#[inline(always)]
+pub fn add<F: FilterFamily>(
+    mut slot: Slot<F>,
+    options: &F::Options,
+    items: Items,
+    mode: AddMode,
+) -> Result<(Answers, Option<Error>)> {
+    let (server, name) = (slot.server(), slot.name());
+    let env = WriteEnv::new(server, options.time());
+    if slot.any_value().is_none() {
+        items.check_limit(None::<&F>, &env)?;
+        if options.no_create() {
+            return Err(Error::NotFound);
+        }
+        slot.store(F::create_for(options, |format| items.least_capacity(format), server, &env)?);
+    }
+    let created = slot.is_new();
+    let filter = slot.value()?.ok_or(Error::NotFound)?;
+    items.check_limit(Some(&*filter), &env)?;
+
+    let advanced = filter.catch_up(&env)?;
+    let (answers, added) = items.write(|items, answers| filter.add_as(items, answers, mode, &env));
+
+    let happened = [
+        (created, F::EVENTS.create),
+        (advanced, ADVANCE_EVENT),
+        (added.changed, F::EVENTS.add),
+        (added.growths > 0, F::EVENTS.grow),
+    ];
+    let events: ArrayVec<_, 4> = happened.into_iter().filter_map(|(it, event)| it.then_some(event)).collect();
+    // RedisBloom also replicates the items that its full filter refused. A filter in its format has
+    // the same bits here, so that is no error.
+    let refused_there_too = matches!(added.error, Some(Error::Full | Error::TooManyLayers(_)))
+        && filter.format() == Format::RedisBloom
+        && env.is_replay();
+    if !events.is_empty()
+        || added.done > 0
+            && (!added.left_out || *options == F::Options::default() && added.error.is_none())
+            && copies_may_differ()
+    {
+        let explicit = Explicit::new(
+            filter,
+            options,
+            Outcome { created, advanced, items, answers: &answers, added: &added },
+        );
+        let pieces = explicit.as_ref().map(|explicit| (explicit.command, explicit.pieces(name)));
+        let replicate = pieces
+            .as_ref()
+            .map_or(Replicate::Verbatim, |(command, pieces)| Replicate::Command(command, pieces));
+        slot.commit(Change {
+            replicate,
+            events: &events,
+            resized: advanced || added.resized,
+            growths: added.growths,
+        });
+    }
+    Ok((answers, added.error.filter(|_| !refused_there_too)))
+}
+
+/// Like [`add`], for a reply that has no place for an error after the answers.
+pub fn add_all<F: FilterFamily>(slot: Slot<F>, options: &F::Options, items: Items) -> Result<Answers> {
+    match add(slot, options, items, AddMode::default())? {
+        (new, None) => Ok(new),
+        (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
+    }
+}

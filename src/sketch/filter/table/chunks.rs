@@ -1,0 +1,221 @@
+//! A table as a run of chunks, each of whole shards. docs/design.md has the byte layout.
+//!
+//! The shards of all layers are numbered from the oldest layer's first, and are dumped from the last
+//! to the first. A dump may run under writes: an entry never moves to another shard, and a deletion
+//! can hand an item down to an entry in an older layer, which is copied later, but never up.
+
+use bytes::{Buf, BufMut};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Table;
+use super::layer::{Cell, Extra, Plan};
+use super::line::Line;
+use super::overflow::Overflow;
+use super::shard::Shard;
+use crate::base::boxed;
+use crate::base::cache::LINE_BYTES;
+use crate::base::cost::Cost;
+use crate::base::env::{self, Env};
+use crate::base::error::{Error, Result};
+use crate::sketch::filter::dump::{Chunk, HEADER_CURSOR};
+
+/// Small enough that a chunk is checked within a millisecond.
+const CHUNK_BYTES: usize = 256 << 10;
+/// The value of `missing` before the first chunk, which tells how many layers there are.
+const ALL_MISSING: u64 = u64::MAX;
+/// A chunk's cursor is this plus the number of shards that are still to come.
+const LAST_CURSOR: u64 = HEADER_CURSOR + 1;
+
+const BAD_SHARD: Error = Error::Damaged("a shard's numbers are out of order or out of range");
+
+/// A cell that was read, after its layer, its index and its count of distinct numbers.
+type Taken<X> = (usize, usize, u64, Cell<X>);
+
+impl<X: Extra> Table<X> {
+    /// Whether a copy needs chunks after the header.
+    pub fn has_chunks(&self) -> bool {
+        self.missing > 0 || !self.is_empty()
+    }
+
+    /// Makes a new table wait for its chunks.
+    pub fn expect_chunks(&mut self) {
+        self.missing = ALL_MISSING;
+    }
+
+    /// The cursor of the last chunk that was loaded, if more are needed.
+    #[inline(always)]
+    pub fn waits_after(&self) -> Option<u64> {
+        match self.missing {
+            0 => None,
+            ALL_MISSING => Some(HEADER_CURSOR),
+            missing => Some(LAST_CURSOR + missing),
+        }
+    }
+
+    pub fn chunk_after(&self, cursor: u64) -> Option<Chunk<'_>> {
+        match cursor.checked_sub(LAST_CURSOR) {
+            None => self.chunk(self.shards() as u64, true),
+            Some(end) => self.chunk(end, false),
+        }
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
+        let first = self.has_chunks().then(|| self.chunk_after(HEADER_CURSOR)).flatten();
+        std::iter::successors(first, |last| self.chunk_after(last.cursor))
+    }
+
+    /// The layer and the index of a shard.
+    fn place(&self, mut shard: u64) -> Option<(usize, usize)> {
+        for (depth, layer) in self.layers.iter().enumerate() {
+            match shard.checked_sub(layer.shards() as u64) {
+                Some(beyond) => shard = beyond,
+                None => return Some((depth, shard as usize)),
+            }
+        }
+        None
+    }
+
+    /// The shards below `end`, as many as fit. Those of a layer that was dropped meanwhile are empty.
+    fn chunk(&self, end: u64, is_first: bool) -> Option<Chunk<'_>> {
+        if end <= self.missing {
+            return None;
+        }
+        let (mut data, mut start) =
+            (Vec::with_capacity((self.bytes as usize).min(CHUNK_BYTES + (32 << 10))), end);
+        data.put_u64_le(end);
+        data.put_u8(is_first.into());
+        while start > self.missing && data.len() < CHUNK_BYTES {
+            start -= 1;
+            match self.place(start).map(|(depth, index)| self.layers[depth].cell(index)) {
+                Some(cell) if cell.shard.entries > 0 => put_cell(&mut data, cell),
+                _ => data.put_u32_le(0),
+            }
+        }
+        data.put_u64_le(0);
+        self.reseal(LAST_CURSOR + start, &mut data);
+        Some(Chunk { cursor: LAST_CURSOR + start, data: data.into() })
+    }
+
+    /// Gives a chunk the checksum of what it holds.
+    pub fn reseal(&self, cursor: u64, data: &mut [u8]) {
+        if let Some((covered, checksum)) = data.split_last_chunk_mut() {
+            *checksum = self.checksum(covered, cursor.wrapping_sub(LAST_CURSOR)).to_le_bytes();
+        }
+    }
+
+    fn checksum(&self, data: &[u8], start: u64) -> u64 {
+        let Plan { shards, range, limit } = self.layers[0].plan();
+        let place = [start, shards, range, limit].map(u64::to_le_bytes);
+        xxh3_64_with_seed(data, xxh3_64_with_seed(place.as_flattened(), self.seed))
+    }
+
+    /// Takes a chunk in, and says whether that changed the table. Chunks must come in order, but may
+    /// be repeated. `loaded` sees each new cell, with the index of its layer. A failure changes nothing.
+    pub fn load_chunk(
+        &mut self,
+        cursor: u64,
+        data: &[u8],
+        env: &dyn Env,
+        mut loaded: impl FnMut(usize, &Cell<X>),
+    ) -> Result<bool> {
+        let start = cursor.checked_sub(LAST_CURSOR).ok_or(Error::BadData)?;
+        let (mut input, checksum) = data.split_last_chunk().ok_or(Error::BadData)?;
+        if self.checksum(input, start) != u64::from_le_bytes(*checksum) {
+            return Err(Error::Damaged("the chunk's checksum is wrong, or it belongs to another dump"));
+        }
+        let (end, is_first) = (input.try_get_u64_le()?, input.try_get_u8()? != 0);
+        let Some(cursor) = self.waits_after() else {
+            // An empty filter needs no chunks. Any items in them were added after its header was taken.
+            let known = self.is_empty() || self.chunk(end, is_first).is_some_and(|ours| ours.data == data);
+            return if known { Ok(false) } else { Err(Error::NotLoading) };
+        };
+        if start >= self.missing {
+            return Ok(false);
+        } else if end <= start || if self.missing == ALL_MISSING { !is_first } else { end != self.missing } {
+            return Err(Error::ChunkSkipped { cursor });
+        }
+
+        let depth = self.layers.len();
+        let cells = self.take_cells(start..end, input, env).inspect_err(|_| {
+            while self.layers.len() > depth {
+                self.drop_newest();
+            }
+        })?;
+        for (depth, index, distinct, cell) in cells {
+            loaded(depth, &cell);
+            self.edit(depth, index, |empty, _| *empty = cell);
+            self.layers[depth].distinct += distinct;
+        }
+        self.missing = start;
+        Ok(true)
+    }
+
+    /// Reads the cells that are not empty. For the first chunk it adds the layers.
+    fn take_cells(
+        &mut self,
+        shards: std::ops::Range<u64>,
+        mut input: &[u8],
+        env: &dyn Env,
+    ) -> Result<Vec<Taken<X>>> {
+        const MISFIT: Error = Error::Damaged("the chunk does not fit the filter's layers");
+        if self.missing == ALL_MISSING {
+            // The sum is checked before any layer is allocated.
+            let plans = std::iter::successors(Some((1, self.layers[0].plan())), |&(depth, plan)| {
+                Some((depth + 1, plan.next(depth).ok().filter(|_| self.scaling)?))
+            });
+            let mut sum = 0;
+            let ends_here = |(_, plan): &(usize, Plan)| {
+                sum += plan.shards;
+                sum == shards.end
+            };
+            let (depth, _) = { plans }.find(ends_here).ok_or(MISFIT)?;
+            (1..depth).try_for_each(|_| self.grow(env))?;
+        }
+        env::admit(env, Cost::of_bytes(input.len() as u64), self.bytes)?;
+        let (mut cells, mut counts) =
+            (Vec::new(), Vec::from_iter(self.layers.iter().map(|layer| layer.distinct)));
+        for shard in shards.rev() {
+            let (depth, index) = self.place(shard).ok_or(MISFIT)?;
+            let layer = &self.layers[depth];
+            let Some((cell, distinct)) = take_cell(&mut input, layer.range)? else { continue };
+            counts[depth] += distinct;
+            // Under churn the shards are copied at different times, so their sum can be a little over.
+            if counts[depth] > layer.limit + layer.limit / 8 {
+                return Err(Error::Damaged("a layer holds more items than its capacity"));
+            }
+            cells.push((depth, index, distinct, cell));
+        }
+        if input.is_empty() { Ok(cells) } else { Err(MISFIT) }
+    }
+}
+
+fn put_cell<X: Extra>(out: &mut Vec<u8>, Cell { shard, extra }: &Cell<X>) {
+    out.put_u32_le(shard.lines().len() as u32);
+    out.put_u8(shard.format.remainder_bits);
+    out.put_u32_le(shard.overflow.len() as u32);
+    out.extend(shard.lines().as_flattened().iter().flat_map(|word| word.to_le_bytes()));
+    out.put_slice(shard.overflow.packed());
+    extra.put(out);
+}
+
+/// Reads what [`put_cell`] wrote, and counts its distinct numbers. `None` is an empty cell.
+fn take_cell<X: Extra>(input: &mut &[u8], range: u64) -> Result<Option<(Cell<X>, u64)>> {
+    let count = input.try_get_u32_le()? as usize;
+    if count == 0 {
+        return Ok(None);
+    }
+    let (remainder_bits, overflowed) = (input.try_get_u8()?, input.try_get_u32_le()? as usize);
+    let stored = input.split_off(..count * LINE_BYTES).ok_or(BAD_SHARD)?;
+    let mut lines = boxed::zeroed::<Line>(count)?;
+    for (word, bytes) in lines.as_flattened_mut().iter_mut().zip(stored.as_chunks().0) {
+        *word = u64::from_le_bytes(*bytes);
+    }
+    let overflow = Overflow::from_packed(
+        range,
+        input.split_off(..overflowed * Overflow::width(range)).ok_or(BAD_SHARD)?,
+    )?;
+    let (shard, distinct) =
+        Shard::from_parts(range, remainder_bits, lines, overflow, X::MOST_COPIES).ok_or(BAD_SHARD)?;
+    let extra = X::take(input, &shard)?;
+    Ok(Some((Cell { shard, extra }, distinct)))
+}

@@ -1,0 +1,303 @@
+//! Adding, counting and deleting items in a table.
+//!
+//! - An item goes into the oldest layer that has room, so steady churn does not lengthen the chain.
+//! - It is deleted from the newest layer that has its number. That entry may be another item's. But
+//!   two items that share a number in one layer share one in every older layer too, so the deleted
+//!   item's own entry then stands for the other. Any other order would lose items.
+
+use super::layer::{Cell, Extra, Layer};
+use super::repeats::Repeats;
+use super::{Spots, Table, admit};
+use crate::base::cpu::Kernel;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::hash::Hash;
+use crate::sketch::filter::batch::AddMode;
+use crate::sketch::filter::pending::Pending;
+
+#[derive(Debug)]
+pub struct Multiset {
+    pub table: Table<Repeats>,
+    /// Adds less deletions.
+    items: u64,
+}
+
+impl Multiset {
+    pub fn new(table: Table<Repeats>) -> Self {
+        Self { table, items: 0 }
+    }
+
+    pub fn items(&self) -> u64 {
+        self.items
+    }
+
+    /// Starts to fetch an item's line in each layer that is too large to stay in the CPU's cache.
+    #[inline(always)]
+    fn prefetch_one(&self, hash: Hash) {
+        for layer in self.table.layers.iter().rev().take_while(|layer| layer.shards() > 8) {
+            let (index, number) = layer.locate(hash);
+            let shard = &layer.cell(index).shard;
+            shard.prefetch(shard.spot(number));
+        }
+    }
+
+    #[inline(always)]
+    pub fn contains_hashed(&self, kernel: Kernel, hash: Hash) -> bool {
+        if self.table.layers.len() > 1 {
+            self.prefetch_one(hash);
+        }
+        for layer in self.table.layers.iter().rev() {
+            let (index, number) = layer.locate(hash);
+            let shard = &layer.cell(index).shard;
+            if shard.contains(kernel, shard.spot(number)) {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub fn contains_one(&self, item: &[u8]) -> bool {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| self.contains_hashed(kernel, self.table.hash(item)),
+        )
+    }
+
+    pub fn contains_batch(&self, items: &[&[u8]], found: &mut [bool]) {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let (hashes, mut spots) = (self.table.hashes(items), Spots::new());
+                let mut pending = Pending::all(items.len());
+                for layer in self.table.layers.iter().rev() {
+                    Table::prefetch(layer, pending.iter().map(|item| hashes[item]), &mut spots);
+                    let mut spots = spots.iter();
+                    pending = pending.filter(
+                        #[inline(always)]
+                        |_| {
+                            spots
+                                .next()
+                                .is_some_and(|&(index, spot)| !layer.cell(index).shard.contains(kernel, spot))
+                        },
+                    );
+                }
+                Pending::all(items.len()).without(pending).for_each(|item| found[item] = true);
+            },
+        );
+    }
+
+    /// How often the item's number is there, in all layers.
+    pub fn count(&self, item: &[u8]) -> u64 {
+        let hash = self.table.hash(item);
+        let copies = |layer: &Layer<Repeats>| {
+            let (index, number) = layer.locate(hash);
+            let Cell { shard, extra } = layer.cell(index);
+            u64::from(shard.find(Kernel::best(), shard.spot(number)).copies) + extra.count(number)
+        };
+        self.table.layers.iter().map(copies).fold(0, u64::saturating_add)
+    }
+
+    /// The layer that takes the next item. That of a full table that cannot grow takes only repeats.
+    #[inline(always)]
+    fn open_layer(&mut self, env: &dyn Env) -> Result<usize> {
+        match self.table.layers.iter().position(|layer| layer.distinct < layer.limit) {
+            Some(depth) => Ok(depth),
+            None if !self.table.scaling => Ok(0),
+            None => self.table.grow(env).map(|()| self.table.layers.len() - 1),
+        }
+    }
+
+    #[inline(always)]
+    fn add_at(
+        &mut self,
+        kernel: Kernel,
+        depth: usize,
+        index: usize,
+        number: u64,
+        env: &dyn Env,
+    ) -> Result<()> {
+        let layer = &self.table.layers[depth];
+        let shard = &layer.cell(index).shard;
+        let mut spot = shard.spot(number);
+        let mut found = shard.find(kernel, spot);
+        if found.copies == 0 && layer.distinct >= layer.limit {
+            return Err(Error::Full);
+        }
+        if found.copies == Repeats::MOST_COPIES {
+            self.table
+                .edit(depth, index, |cell, held| cell.extra.add(number, |extra| admit(env, extra, held)))?;
+        } else {
+            if shard.is_full() {
+                self.table.grow_shard(depth, index, env)?;
+                let shard = &self.table.layers[depth].cell(index).shard;
+                spot = shard.spot(number);
+                found = shard.find(kernel, spot);
+            }
+            self.table.edit(
+                depth,
+                index,
+                #[inline(always)]
+                |cell, held| cell.shard.insert(spot, found, |extra| admit(env, extra, held)),
+            )?;
+            self.table.layers[depth].distinct += u64::from(found.copies == 0);
+        }
+        self.items = self.items.saturating_add(1);
+        Ok(())
+    }
+
+    pub fn add_one(&mut self, item: &[u8], env: &dyn Env) -> Result<()> {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let depth = self.open_layer(env)?;
+                let (index, number) = self.table.layers[depth].locate(self.table.hash(item));
+                self.add_at(kernel, depth, index, number, env)
+            },
+        )
+    }
+
+    /// Adds the items in order, and sets `added` for those that went in. It stops at an error, and
+    /// returns it with the item's index, unless the mode lets it pass over a full filter's refusal.
+    pub fn add_batch(
+        &mut self,
+        items: &[&[u8]],
+        added: &mut [bool],
+        mode: AddMode,
+        env: &dyn Env,
+    ) -> Option<(usize, Error)> {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let (hashes, mut spots, mut done) = (self.table.hashes(items), Spots::new(), 0);
+                while done < items.len() {
+                    // Checked first, so that no layer is added for an item that is then left out.
+                    if mode.only_absent && self.contains_hashed(kernel, hashes[done]) {
+                        done += 1;
+                        continue;
+                    }
+                    let depth = match self.open_layer(env) {
+                        Ok(depth) => depth,
+                        Err(error) => return Some((done, error)),
+                    };
+                    let layer = &self.table.layers[depth];
+                    let room =
+                        layer.limit.saturating_sub(layer.distinct).max(1).min((items.len() - done) as u64);
+                    Table::prefetch(layer, hashes[done..][..room as usize].iter().copied(), &mut spots);
+                    spots.iter().for_each(|&(index, spot)| layer.cell(index).shard.prefetch_overflow(spot));
+                    for &(index, spot) in &spots {
+                        if !(mode.only_absent && self.contains_hashed(kernel, hashes[done])) {
+                            match self.add_at(kernel, depth, index, spot.number, env) {
+                                Ok(()) => added[done] = true,
+                                Err(Error::Full) if mode.past_full => {}
+                                Err(error) => return Some((done, error)),
+                            }
+                        }
+                        done += 1;
+                    }
+                }
+                None
+            },
+        )
+    }
+
+    /// Takes one copy of a number out of a layer, and says whether there was one.
+    #[inline(always)]
+    fn delete_at(&mut self, kernel: Kernel, depth: usize, index: usize, number: u64) -> bool {
+        let (layer, range) = (&self.table.layers[depth], self.table.layers[depth].range);
+        let shard = &layer.cell(index).shard;
+        let spot = shard.spot(number);
+        let found = shard.find(kernel, spot);
+        if found.copies == 0 {
+            return false;
+        }
+        self.table.edit(
+            depth,
+            index,
+            #[inline(always)]
+            |Cell { shard, extra }, _| {
+                if found.copies < Repeats::MOST_COPIES || !extra.remove(number) {
+                    shard.remove(spot, found);
+                    shard.shrink(range);
+                }
+            },
+        );
+        self.table.layers[depth].distinct -= u64::from(found.copies == 1);
+        self.items = self.items.saturating_sub(1);
+        true
+    }
+
+    /// An empty layer stays while the one before is nearly full, or churn would make and drop it
+    /// over and over.
+    #[inline(always)]
+    fn drop_needless_layers(&mut self) {
+        self.table.drop_empty_layers(|before| before.distinct <= before.limit - before.limit / 8);
+    }
+
+    pub fn delete_one(&mut self, item: &[u8]) -> bool {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let hash = self.table.hash(item);
+                if self.table.layers.len() > 1 {
+                    self.prefetch_one(hash);
+                }
+                for depth in (0..self.table.layers.len()).rev() {
+                    let (index, number) = self.table.layers[depth].locate(hash);
+                    if self.delete_at(kernel, depth, index, number) {
+                        self.drop_needless_layers();
+                        return true;
+                    }
+                }
+                false
+            },
+        )
+    }
+
+    /// Goes through the layers with the whole batch. Each item meets a layer as it would one at a
+    /// time, because only the items before it have changed that layer.
+    pub fn delete_batch(&mut self, items: &[&[u8]], deleted: &mut [bool]) {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let (hashes, mut spots) = (self.table.hashes(items), Spots::new());
+                let mut pending = Pending::all(items.len());
+                for depth in (0..self.table.layers.len()).rev() {
+                    let layer = &self.table.layers[depth];
+                    Table::prefetch(layer, pending.iter().map(|item| hashes[item]), &mut spots);
+                    spots.iter().for_each(|&(index, spot)| layer.cell(index).shard.prefetch_overflow(spot));
+                    let mut spots = spots.iter();
+                    pending = pending.filter(
+                        #[inline(always)]
+                        |_| {
+                            spots.next().is_some_and(|&(index, spot)| {
+                                !self.delete_at(kernel, depth, index, spot.number)
+                            })
+                        },
+                    );
+                }
+                Pending::all(items.len()).without(pending).for_each(|item| deleted[item] = true);
+                if pending.len() < items.len() {
+                    self.drop_needless_layers();
+                }
+            },
+        );
+    }
+
+    /// Shards shrink by themselves, so this only has empty layers to drop. Says whether there were any.
+    pub fn compact(&mut self) -> bool {
+        let before = self.table.layers.len();
+        self.table.drop_empty_layers(|_| true);
+        self.table.layers.len() < before
+    }
+
+    pub fn clear(&mut self) {
+        self.table.clear();
+        self.items = 0;
+    }
+
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
+        self.table.load_chunk(cursor, data, env, |_, cell| {
+            self.items = self.items.saturating_add(u64::from(cell.shard.entries) + cell.extra.total());
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! The numbers that did not fit in a shard's lines, as a sorted array of packed bytes.
+
+use bytemuck::Zeroable;
+
+use crate::base::block::Mover;
+use crate::base::cost::size_class;
+use crate::base::error::Result;
+use crate::base::{boxed, cache};
+
+#[derive(Debug, Default, Zeroable)]
+pub struct Overflow {
+    /// Its size follows from `len`, and lets the last number be read as a whole word.
+    block: Option<Box<[u8]>>,
+    len: u32,
+    /// The bytes of a number.
+    width: u8,
+}
+
+impl Overflow {
+    /// The bytes of a number below `range`.
+    pub fn width(range: u64) -> usize {
+        (range | 1).ilog2() as usize / 8 + 1
+    }
+
+    /// `packed` is the numbers as [`Self::packed`] gives them.
+    pub fn from_packed(range: u64, packed: &[u8]) -> Result<Self> {
+        let width = Self::width(range);
+        let mut overflow = Self { block: None, len: 0, width: width as u8 };
+        overflow.resize(packed.len() / width)?;
+        overflow.block_mut()[..packed.len()].copy_from_slice(packed);
+        Ok(overflow)
+    }
+
+    pub fn packed(&self) -> &[u8] {
+        &self.block()[..self.len() * usize::from(self.width)]
+    }
+
+    #[inline(always)]
+    fn block(&self) -> &[u8] {
+        self.block.as_deref().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn block_mut(&mut self) -> &mut [u8] {
+        self.block.as_deref_mut().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> usize {
+        self.block().len()
+    }
+
+    #[inline(always)]
+    pub fn bytes_for(&self, len: usize) -> usize {
+        if len == 0 { 0 } else { size_class(((len - 1) * usize::from(self.width) + 8).next_multiple_of(16)) }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<u64> {
+        let word = self
+            .block()
+            .get(index * usize::from(self.width)..)?
+            .first_chunk()
+            .filter(|_| index < self.len())?;
+        Some(u64::from_le_bytes(*word) & u64::MAX.wrapping_shr(64 - 8 * u32::from(self.width)))
+    }
+
+    /// Numbers are spread evenly, so those of line `line` of `lines` are near this index.
+    #[inline(always)]
+    fn guess(&self, line: usize, lines: usize) -> usize {
+        (2 * line + 1) * self.len() / (2 * lines)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, line: usize, lines: usize) {
+        cache::prefetch(self.block(), self.guess(line, lines) * usize::from(self.width));
+    }
+
+    /// How many numbers are lower than `number`, which belongs to line `line` of `lines`.
+    #[inline(always)]
+    pub fn rank(&self, number: u64, line: usize, lines: usize) -> usize {
+        const REACH: usize = 32;
+        let (guess, is_lower) =
+            (self.guess(line, lines), |index| self.get(index).is_some_and(|it| it < number));
+        let near = guess.saturating_sub(REACH)..(guess + REACH).min(self.len());
+        let inside = (near.start == 0 || is_lower(near.start - 1)) && !is_lower(near.end);
+        let (mut first, mut count) = if inside { (near.start, near.len()) } else { (0, self.len()) };
+        while count > 0 {
+            first += usize::from(is_lower(first + count / 2)) * count.div_ceil(2);
+            count /= 2;
+        }
+        first
+    }
+
+    /// Sets the length, and keeps the numbers that it still covers.
+    #[inline(always)]
+    fn resize(&mut self, len: usize) -> Result<()> {
+        if self.bytes_for(len) != self.bytes() {
+            let mut block = boxed::zeroed(self.bytes_for(len))?;
+            let kept = self.packed().len().min(block.len());
+            block[..kept].copy_from_slice(&self.block()[..kept]);
+            self.block = (len > 0).then_some(block);
+        }
+        self.len = len as u32;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, index: usize, number: u64) -> Result<()> {
+        let (width, end) = (usize::from(self.width), self.packed().len());
+        self.resize(self.len() + 1)?;
+        self.block_mut().copy_within(index * width..end, (index + 1) * width);
+        self.set(index, number);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, number: u64) {
+        let (at, change) = (index * usize::from(self.width), self.get(index).unwrap_or(number) ^ number);
+        if let Some(word) = self.block_mut()[at..].first_chunk_mut() {
+            *word = (u64::from_le_bytes(*word) ^ change).to_le_bytes();
+        }
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, index: usize) {
+        let (width, end) = (usize::from(self.width), self.packed().len());
+        self.block_mut().copy_within((index + 1) * width..end, index * width);
+        // If no smaller block can be had, the larger one will do.
+        if self.resize(self.len() - 1).is_err() {
+            self.len -= 1;
+        }
+    }
+
+    pub fn defragment(&mut self, mover: &mut impl Mover) {
+        self.block = self.block.take().map(|block| mover.shift(block));
+    }
+}
