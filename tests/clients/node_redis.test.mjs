@@ -1,4 +1,4 @@
-// node-redis's typed Bloom API, in its default protocol. PORT names a server on loopback.
+// node-redis's typed Bloom and cuckoo APIs, in its default protocol. PORT names a server on loopback.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { createClient, RESP_TYPES } from "redis";
@@ -26,4 +26,31 @@ test("a grown filter is dumped and loaded", async () => {
     await client.bf.loadChunk("copy", at.iterator, at.chunk);
   }
   assert.ok((await client.bf.mExists("copy", items)).every(Boolean));
+});
+
+test("cuckoo items are added, counted and deleted", async () => {
+  assert.equal(await client.cf.reserve("c", 1e6, { BUCKETSIZE: 4, MAXITERATIONS: 9, EXPANSION: 2 }), "OK");
+  assert.equal(await client.cf.add("c", "a"), true);
+  assert.equal(await client.cf.addNX("c", "a"), false);
+  assert.deepEqual(await client.cf.insert("c", ["a", "b"], { NOCREATE: true }), [true, true]);
+  assert.deepEqual(await client.cf.insertNX("c", ["b", "c"], { CAPACITY: 100 }), [0, 1]);
+  assert.equal(await client.cf.count("c", "a"), 2);
+  assert.equal(await client.cf.del("c", "b"), true);
+  assert.equal(await client.cf.del("c", "b"), false);
+  assert.equal(await client.cf.exists("c", "a"), true);
+  assert.deepEqual(await client.cf.mExists("c", ["b", "c"]), [false, true]);
+  const info = await client.cf.info("c");
+  assert.deepEqual([info["Number of items inserted"], info["Number of items deleted"]], [3, 1]);
+  assert.deepEqual([info["Bucket size"], info["Max iterations"], info["Expansion rate"]], [4, 9, 2]);
+});
+
+test("a grown cuckoo filter is dumped and loaded", async () => {
+  const { cf } = client.withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer });
+  const items = Array.from({ length: 5000 }, (_, number) => String(number));
+  await client.cf.insert("c-grown", items, { CAPACITY: 1000 });
+  for (let at = await cf.scanDump("c-grown", 0); at.iterator; at = await cf.scanDump("c-grown", at.iterator)) {
+    await client.cf.loadChunk("c-copy", at.iterator, at.chunk);
+  }
+  assert.ok((await client.cf.mExists("c-copy", items)).every(Boolean));
+  assert.deepEqual(await client.cf.info("c-copy"), await client.cf.info("c-grown"));
 });

@@ -1,4 +1,4 @@
-"""redis-py's typed Bloom API, in its default protocol. PORT names a server on loopback."""
+"""redis-py's typed Bloom and cuckoo APIs, in its default protocol. PORT names a server on loopback."""
 
 import os
 
@@ -7,10 +7,20 @@ import redis
 
 
 @pytest.fixture
-def bf():
+def client():
     client = redis.Redis("127.0.0.1", int(os.environ["PORT"]))
     client.flushall()
+    return client
+
+
+@pytest.fixture
+def bf(client):
     return client.bf()
+
+
+@pytest.fixture
+def cf(client):
+    return client.cf()
 
 
 def test_items_are_added_and_found(bf):
@@ -44,3 +54,44 @@ def test_errors_arrive_as_errors(bf):
     bf.add("f", "a")
     with pytest.raises(redis.ResponseError, match="non scaling filter is full"):
         bf.add("f", "b")
+
+
+def test_cuckoo_items_are_added_counted_and_deleted(cf):
+    assert cf.create("f", 1_000_000)
+    assert (cf.add("f", "a"), cf.add("f", "a")) == (1, 1)
+    assert (cf.addnx("f", "a"), cf.addnx("f", "b")) == (0, 1)
+    assert cf.insert("f", ["b", "c"], nocreate=True) == [1, 1]
+    assert cf.insertnx("f", ["c", "d"], capacity=100) == [0, 1]
+    assert cf.count("f", "a") == 2
+    assert [cf.delete("f", "a") for _ in range(3)] == [1, 1, 0]
+    assert cf.exists("f", "a") == 0
+    assert cf.mexists("f", "b", "z") == [1, 0]
+
+
+def test_cuckoo_info_has_the_typed_fields(cf):
+    cf.create("f", 1000, expansion=3, bucket_size=4, max_iterations=9)
+    cf.insert("f", ["a", "b", "c"])
+    cf.delete("f", "a")
+    info = cf.info("f")
+    assert (info.bucketNum, info.bucketSize, info.expansionRate, info.maxIteration) == (256, 4, 4, 9)
+    assert (info.filterNum, info.insertedNum, info.deletedNum) == (1, 2, 1)
+    assert info.size > 0
+
+
+def test_a_grown_cuckoo_filter_is_dumped_and_loaded(cf):
+    cf.insert("f", range(5000), capacity=1000)
+    cursor, data = cf.scandump("f", 0)
+    while cursor:
+        cf.loadchunk("copy", cursor, data)
+        cursor, data = cf.scandump("f", cursor)
+    assert all(cf.mexists("copy", *range(5000)))
+    assert vars(cf.info("copy")) == vars(cf.info("f"))
+
+
+def test_cuckoo_errors_arrive_as_errors(cf):
+    with pytest.raises(redis.ResponseError, match="Not found"):
+        cf.delete("f", "a")
+    cf.create("f", 4, expansion=0)
+    with pytest.raises(redis.ResponseError, match="Filter is full"):
+        for number in range(100):
+            cf.add("f", number)

@@ -11,7 +11,7 @@ mod topology;
 mod prelude {
     pub use redis::Value;
 
-    pub use crate::support::client::{Client, Dump, error_text};
+    pub use crate::support::client::{Client, Dump, Family, error_text};
     pub use crate::support::server::{Server, at_least, is_valkey, wait_until};
     pub use crate::support::{allowed, assert_contains, fixture, items, rounds};
 

@@ -4,11 +4,36 @@ use redis::{ConnectionLike, FromRedisValue, RedisResult, ToRedisArgs, Value};
 
 use super::server::wait_until;
 
-pub struct Client {
-    pub connection: redis::Connection,
+/// The commands of one kind of filter. It prints as their prefix.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Bf,
+    Cf,
 }
 
-/// The cursors and chunks of BF.SCANDUMP, header first.
+impl Family {
+    /// The command that adds the items that follow it.
+    pub fn add_many(self, key: &str) -> String {
+        match self {
+            Self::Bf => format!("BF.MADD {key}"),
+            Self::Cf => format!("CF.INSERT {key} ITEMS"),
+        }
+    }
+}
+
+impl std::fmt::Display for Family {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(if *self == Self::Bf { "BF" } else { "CF" })
+    }
+}
+
+pub struct Client {
+    pub connection: redis::Connection,
+    /// The commands that `add`, `present`, `info`, `scan_dump` and `load_chunks` send.
+    pub family: Family,
+}
+
+/// The cursors and chunks of BF.SCANDUMP or CF.SCANDUMP, header first.
 pub type Dump = Vec<(u64, Vec<u8>)>;
 
 /// The whole text of an error reply.
@@ -19,7 +44,7 @@ pub fn error_text(reply: &Value) -> Option<String> {
 
 impl Client {
     pub fn connect(url: &str) -> RedisResult<Self> {
-        Ok(Self { connection: redis::Client::open(url)?.get_connection()? })
+        Ok(Self { connection: redis::Client::open(url)?.get_connection()?, family: Family::Bf })
     }
 
     pub fn is_ready(&mut self) -> bool {
@@ -78,37 +103,52 @@ impl Client {
             .unwrap_or_else(|| panic!("INFO has no {field}"))
     }
 
-    /// One figure of BF.INFO.
+    /// One figure of BF.INFO or CF.INFO.
     #[track_caller]
     pub fn info<T: FromRedisValue>(&mut self, key: &str, selector: &str) -> T {
-        self.get::<(T,)>(&format!("BF.INFO {key} {selector}")).0
+        self.get::<(T,)>(&format!("{}.INFO {key} {selector}", self.family)).0
     }
 
     pub fn digest(&mut self) -> String {
         self.get("DEBUG DIGEST")
     }
 
-    /// Adds the items, and returns how many were new.
+    #[track_caller]
+    pub fn digest_of(&mut self, key: &str) -> String {
+        self.with::<(String,)>("DEBUG DIGEST-VALUE", key).0
+    }
+
+    /// Adds the items, and returns how many were new (BF) or went in (CF).
     #[track_caller]
     pub fn add(&mut self, key: &str, items: &[String]) -> usize {
-        self.ones(&format!("BF.MADD {key}"), items)
+        self.ones(&self.family.add_many(key), items)
     }
 
     /// How many of the items the filter has.
     #[track_caller]
     pub fn present(&mut self, key: &str, items: &[String]) -> usize {
-        self.ones(&format!("BF.MEXISTS {key}"), items)
+        self.ones(&format!("{}.MEXISTS {key}", self.family), items)
+    }
+
+    /// Deletes the items with CF.MDEL, and returns how many it found.
+    #[track_caller]
+    pub fn delete(&mut self, key: &str, items: &[String]) -> usize {
+        self.ones(&format!("CF.MDEL {key}"), items)
     }
 
     #[track_caller]
     fn ones(&mut self, line: &str, items: &[String]) -> usize {
-        items.chunks(10_000).flat_map(|batch| self.with::<Vec<bool>>(line, batch)).filter(|&one| one).count()
+        items
+            .chunks(10_000)
+            .flat_map(|batch| self.with::<Vec<i8>>(line, batch))
+            .filter(|&answer| answer == 1)
+            .count()
     }
 
     pub fn scan_dump(&mut self, key: &str) -> Dump {
         let mut cursor = 0;
         std::iter::from_fn(|| {
-            let chunk: (u64, Vec<u8>) = self.get(&format!("BF.SCANDUMP {key} {cursor}"));
+            let chunk: (u64, Vec<u8>) = self.get(&format!("{}.SCANDUMP {key} {cursor}", self.family));
             cursor = chunk.0;
             (cursor > 0).then_some(chunk)
         })
@@ -118,7 +158,7 @@ impl Client {
     #[track_caller]
     pub fn load_chunks(&mut self, key: &str, chunks: &[(u64, Vec<u8>)]) {
         for chunk in chunks {
-            self.with::<()>(&format!("BF.LOADCHUNK {key}"), chunk);
+            self.with::<()>(&format!("{}.LOADCHUNK {key}", self.family), chunk);
         }
     }
 

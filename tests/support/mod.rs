@@ -26,6 +26,12 @@ pub fn rounds(short: u64, long: u64) -> u64 {
     if std::env::var_os("SOAK").is_some() { long } else { short }
 }
 
+/// The size of a benchmark: `ITEMS` if it is set.
+pub fn item_count(default: u64) -> u64 {
+    let text = std::env::var("ITEMS").ok().filter(|text| !text.is_empty());
+    text.map_or(default, |text| text.parse::<f64>().expect("ITEMS should be a number") as u64)
+}
+
 #[track_caller]
 pub fn assert_contains(text: impl AsRef<str>, part: impl AsRef<str>) {
     let (text, part) = (text.as_ref(), part.as_ref());

@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use super::client::Client;
+use super::client::{Client, Family};
 
 pub fn program() -> String {
     env::var("REDIS_SERVER").unwrap_or_else(|_| "redis-server".into())
@@ -62,6 +62,8 @@ pub struct Server {
     pub prelude: String,
     /// The user and password that clients log in with, if not the default user.
     pub login: Option<(&'static str, &'static str)>,
+    /// The family of its clients.
+    pub family: Family,
     folder: TempDir,
     process: Option<Child>,
 }
@@ -78,6 +80,7 @@ impl Server {
             port: 0,
             prelude: "true".into(),
             login: None,
+            family: Family::Bf,
             folder,
             process: None,
         }
@@ -100,6 +103,11 @@ impl Server {
             11_000 + ((std::process::id() * 97 + NEXT.fetch_add(1, Relaxed)) % 10_000) as u16
         });
         self.port = ports.find(|&port| free(port) && free(port + 10_000)).unwrap();
+        self
+    }
+
+    pub fn with_family(mut self, family: Family) -> Self {
+        self.family = family;
         self
     }
 
@@ -168,7 +176,7 @@ impl Server {
     }
 
     pub fn client(&self) -> Client {
-        Client::connect(&self.url(2)).unwrap()
+        Client { family: self.family, ..Client::connect(&self.url(2)).unwrap() }
     }
 
     pub fn pid(&self) -> u32 {

@@ -1,3 +1,5 @@
 //! The commands of each data type.
 
 pub mod bf;
+mod cf;
+mod recording;

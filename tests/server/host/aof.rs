@@ -35,7 +35,7 @@ fn logged(server: &Server) -> Vec<String> {
 
 /// Runs a call, and returns the one command that it wrote to the AOF.
 #[track_caller]
-fn written_by(server: &Server, line: &str) -> String {
+pub fn written_by(server: &Server, line: &str) -> String {
     let (before, mut client) = (logged(server).len(), server.client());
     client.run(line);
     let mut written = logged(server).split_off(before);
@@ -43,12 +43,12 @@ fn written_by(server: &Server, line: &str) -> String {
     written.remove(0)
 }
 
-fn start_logging(load_arguments: &str) -> (Server, Client) {
+pub fn start_logging(load_arguments: &str) -> (Server, Client) {
     start_with(&format!("{PLAIN_AOF}\nappendfsync always"), load_arguments)
 }
 
 /// Runs each group of calls as another user than the default one, which is off, and restarts.
-fn assert_survives_without_the_default_user(format: &str, groups: &[&str]) {
+pub fn assert_survives_without_the_default_user(format: &str, groups: &[&str]) {
     let mut server = Server::new("appendonly yes\nuser default off\nuser app on >secret ~* +@all", format);
     server.login = Some(("app", "secret"));
     server.launch();

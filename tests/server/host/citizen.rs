@@ -1,6 +1,7 @@
 //! The module among the server's own features.
 
 use std::collections::HashMap;
+use std::fs;
 
 use crate::prelude::*;
 
@@ -48,12 +49,13 @@ fn commands_have_docs_key_specs_and_acl_categories() {
         return;
     }
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
-    assert_eq!(names.len(), 19);
-    let manual = include_str!("../../../docs/commands.md");
+    assert_eq!(names.len(), 19 + 20);
+    let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+    let manual: String = pages.filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
     for name in names {
         let (_, docs): (String, HashMap<String, Value>) = client.with("COMMAND DOCS", &name);
         assert!(docs.contains_key("summary") && docs.contains_key("arguments"), "{name}");
-        assert_contains(manual, name.to_uppercase());
+        assert!(manual.contains(&name.to_uppercase()), "the manual lacks {name}");
     }
     client.run("BF.RESERVE f 0.01 10; ACL SETUSER reader on nopass %R~f %RW~mine +@all; AUTH reader x");
     client.run("BF.EXISTS f x; BF.INFO f; BF.BULKEXISTS f LINES x; BF.MERGE mine f");
@@ -70,32 +72,36 @@ fn commands_have_docs_key_specs_and_acl_categories() {
     }
 }
 
-#[test]
-fn every_change_and_nothing_else_is_seen_by_watch_caches_and_subscribers() {
-    let (server, mut writer) = start_with("notify-keyspace-events Kg", "");
-    writer.run("BF.RESERVE other 0.01 100 SEED 1; BF.ADD other o");
-    let dump = writer.scan_dump("other");
-    let (mut watcher, mut listener) = (server.client(), server.client());
+/// Makes a change, and checks the events of the key `f`. WATCH and client-side caches must see a change
+/// if and only if there are events. The server needs `notify-keyspace-events`.
+#[track_caller]
+pub fn assert_seen(server: &Server, change: impl FnOnce(&mut Client), events: &[&str]) {
+    let [mut writer, mut watcher, mut listener] = [(); 3].map(|()| server.client());
     watcher.run(&format!("CLIENT TRACKING ON BCAST PREFIX f REDIRECT {}", listener.get::<u64>("CLIENT ID")));
     let mut listener = listener.connection.as_pubsub();
     listener.subscribe(&["__keyspace@0__:f", "__redis__:invalidate", "end"]).unwrap();
 
-    let mut check = |change: &dyn Fn(&mut Client), events: &[&str]| {
-        watcher.run("WATCH f");
-        change(&mut writer);
-        watcher.run("MULTI; PING");
-        assert_eq!(watcher.get::<Value>("EXEC") == Value::Nil, !events.is_empty(), "{events:?}");
-        writer.run("PUBLISH end now");
-        let messages = std::iter::repeat_with(|| listener.get_message().unwrap());
-        let (cache, keyspace): (Vec<_>, Vec<_>) = messages
-            .take_while(|message| message.get_channel_name() != "end")
-            .partition(|message| message.get_channel_name() == "__redis__:invalidate");
-        assert_eq!(
-            keyspace.iter().map(|message| message.get_payload::<String>().unwrap()).collect::<Vec<_>>(),
-            events
-        );
-        assert_eq!(cache.is_empty(), events.is_empty(), "{events:?}");
-    };
+    watcher.run("WATCH f");
+    change(&mut writer);
+    watcher.run("MULTI; PING");
+    assert_eq!(watcher.get::<Value>("EXEC") == Value::Nil, !events.is_empty(), "{events:?}");
+    writer.run("PUBLISH end now");
+    let messages = std::iter::repeat_with(|| listener.get_message().unwrap());
+    let (cache, keyspace): (Vec<_>, Vec<_>) = messages
+        .take_while(|message| message.get_channel_name() != "end")
+        .partition(|message| message.get_channel_name() == "__redis__:invalidate");
+    assert_eq!(
+        keyspace.iter().map(|message| message.get_payload::<String>().unwrap()).collect::<Vec<_>>(),
+        events
+    );
+    assert_eq!(cache.is_empty(), events.is_empty(), "{events:?}");
+}
+
+#[test]
+fn every_change_and_nothing_else_is_seen_by_watch_caches_and_subscribers() {
+    let (server, mut client) = start_with("notify-keyspace-events Kg", "");
+    client.run("BF.RESERVE other 0.01 100 SEED 1; BF.ADD other o");
+    let dump = client.scan_dump("other");
     for (line, events) in [
         ("BF.ADD f a", &["bloom.reserve", "bloom.add"][..]),
         ("BF.ADD f a; BF.MADD f a a; BF.EXISTS f b", &[]),
@@ -107,20 +113,21 @@ fn every_change_and_nothing_else_is_seen_by_watch_caches_and_subscribers() {
         ("BF.MERGE f other", &[]),
         ("DEL f", &["del"]),
     ] {
-        check(&|client| client.run(line), events);
+        assert_seen(&server, |client| client.run(line), events);
     }
-    check(&|client| client.load_chunks("f", &dump), &["bloom.loadchunk"; 2]);
-    check(&|client| assert_contains(client.error("BF.RESERVE f 0.1 1"), "exists"), &[]);
+    assert_seen(&server, |client| client.load_chunks("f", &dump), &["bloom.loadchunk"; 2]);
+    assert_seen(&server, |client| assert_contains(client.error("BF.RESERVE f 0.1 1"), "exists"), &[]);
 }
 
-#[test]
-fn active_defrag_moves_small_filters_and_changes_nothing() {
-    let (_server, mut client) = start();
+/// Runs the Lua statement `fill` for 20,000 keys `n`, deletes most of them, and defragments.
+pub fn assert_defrag_changes_nothing(client: &mut Client, fill: &str) {
     for setting in ["ignore-bytes 1", "threshold-lower 0", "cycle-min 24"] {
         client.run(&format!("CONFIG SET active-defrag-{setting}"));
     }
-    let fill = "for n = 1, 20000 do redis.call('BF.MADD', n, n, 'a') end \
-        for n = 1, 20000 do if n % 4 > 0 then redis.call('DEL', n) end end";
+    let fill = format!(
+        "for n = 1, 20000 do {fill} end \
+        for n = 1, 20000 do if n % 4 > 0 then redis.call('DEL', n) end end"
+    );
     client.with::<()>("EVAL", (fill, 0));
     let before = client.digest();
     // Only a server with its own patched jemalloc can defragment.
@@ -128,4 +135,10 @@ fn active_defrag_moves_small_filters_and_changes_nothing() {
         wait_until("blocks have moved", || client.stat::<u64>("active_defrag_hits") > 5000);
     }
     assert_eq!(client.digest(), before);
+}
+
+#[test]
+fn active_defrag_moves_small_filters_and_changes_nothing() {
+    let (_server, mut client) = start();
+    assert_defrag_changes_nothing(&mut client, "redis.call('BF.MADD', n, n, 'a')");
 }

@@ -8,6 +8,36 @@ pub fn sealed(mut payload: Vec<u8>) -> Vec<u8> {
     payload
 }
 
+/// Restores cut and altered payloads of `f`, the only filter. Runs `calls` on each one that loads, as
+/// the key `altered`.
+pub fn assert_damage_does_no_harm(client: &mut Client, members: &[String], calls: &str) {
+    let native = client.info::<String>("f", "FORMAT") == "native";
+    let payload: Vec<u8> = client.get("DUMP f");
+    let (value, footer) = payload.split_at(payload.len() - 10);
+    // The first ten bytes are the server's: the type and its id.
+    for len in 10..value.len() {
+        assert_contains(
+            client.error_with("RESTORE cut 0", sealed([&value[..len], footer].concat())),
+            "Bad data format",
+        );
+    }
+    let mut random = fastrand::Rng::with_seed(9);
+    for _ in 0..rounds(1500, 100_000) {
+        let mut altered = payload.clone();
+        altered[random.usize(10..value.len())] ^= random.u8(1..);
+        if client.reply("RESTORE altered 0", sealed(altered)) == Value::Okay {
+            // RedisBloom's format has no checksum, so damage to its bits cannot be seen.
+            assert!(!native || client.present("altered", members) == 100);
+            client.run(&format!("{calls}; DEL altered"));
+        }
+    }
+    assert_eq!(
+        (client.stat::<u8>("bf_filters"), client.stat("bf_bytes")),
+        (1, client.info::<u64>("f", "SIZE"))
+    );
+    assert!(client.stat::<u64>("used_memory") < 5 << 20);
+}
+
 #[test]
 fn cut_or_altered_payloads_get_an_error_or_a_working_filter_and_leak_nothing() {
     for (format, options) in [(FORMATS[0], ""), (FORMATS[0], "WINDOW 9999"), (FORMATS[1], "")] {
@@ -15,30 +45,7 @@ fn cut_or_altered_payloads_get_an_error_or_a_working_filter_and_leak_nothing() {
         client.run(&format!("BF.RESERVE f 0.01 20 {options}"));
         let members = items("x", 0..100);
         client.add("f", &members);
-        let payload: Vec<u8> = client.get("DUMP f");
-        let (value, footer) = payload.split_at(payload.len() - 10);
-        // The first ten bytes are the server's: the type and its id.
-        for len in 10..value.len() {
-            assert_contains(
-                client.error_with("RESTORE cut 0", sealed([&value[..len], footer].concat())),
-                "Bad data format",
-            );
-        }
-        let mut random = fastrand::Rng::with_seed(9);
-        for _ in 0..rounds(1500, 100_000) {
-            let mut altered = payload.clone();
-            altered[random.usize(10..value.len())] ^= random.u8(1..);
-            if client.reply("RESTORE altered 0", sealed(altered)) == Value::Okay {
-                // RedisBloom's format has no checksum, so damage to its bits cannot be seen.
-                assert!(format == FORMATS[1] || client.present("altered", &members) == 100);
-                client.run("BF.MEXISTS altered a b; BF.DEBUG altered; DEL altered");
-            }
-        }
-        assert_eq!(
-            (client.stat::<u8>("bf_filters"), client.stat("bf_bytes")),
-            (1, client.info::<u64>("f", "SIZE"))
-        );
-        assert!(client.stat::<u64>("used_memory") < 5 << 20);
+        assert_damage_does_no_harm(&mut client, &members, "BF.MEXISTS altered a b; BF.DEBUG altered");
     }
 }
 

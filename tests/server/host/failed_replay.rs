@@ -10,10 +10,14 @@ use crate::topology::{catch_up, follow};
 
 /// A capacity that takes about 136 MB.
 const LARGE: u64 = 100_000_000;
-const NO_MEMORY: &str = "not enough memory";
+pub const NO_MEMORY: &str = "not enough memory";
 
 /// A primary, and a replica that can map little more memory once it has run `setup`.
-fn primary_and_cramped_replica(load_arguments: &str, replica_config: &str, setup: &str) -> (Server, Server) {
+pub fn primary_and_cramped_replica(
+    load_arguments: &str,
+    replica_config: &str,
+    setup: &str,
+) -> (Server, Server) {
     // `topology::node` would have the server itself panic at a failed write.
     let primary = Server::new("repl-diskless-sync-delay 0", load_arguments).with_port().started();
     let replica = Server::start(replica_config);
@@ -45,7 +49,7 @@ fn assert_stopped(server: &mut Server, cause: &str) {
 
 /// Checks that the replica stops before it runs the primary's next write.
 #[track_caller]
-fn assert_replica_stops(replica: &mut Server, primary: &Server, cause: &str) {
+pub fn assert_replica_stops(replica: &mut Server, primary: &Server, cause: &str) {
     primary.client().run("SET later write");
     wait_until("the replica stops", || {
         let reply =
@@ -57,7 +61,7 @@ fn assert_replica_stops(replica: &mut Server, primary: &Server, cause: &str) {
 }
 
 #[track_caller]
-fn assert_aof_stops_the_start(commands: &[redis::Cmd], cause: &str) {
+pub fn assert_aof_stops_the_start(commands: &[redis::Cmd], cause: &str) {
     let mut server = Server::new(PLAIN_AOF, "").with_aof(commands);
     assert!(server.try_launch().is_err(), "the server started after a failed write");
     assert_stopped(&mut server, cause.trim_start_matches("ERR "));

@@ -1,19 +1,19 @@
 use crate::prelude::*;
-use crate::system::model::Workload;
+use crate::system::model::{Model, Workload};
 use crate::topology::{assert_same, follow, node};
 
-const OTHER_DEFAULTS: &str = "INITIAL_SIZE 3 ERROR_RATE 0.2 EXPANSION 0";
-
-#[test]
-fn a_replica_with_other_defaults_stays_equal_through_syncs_and_a_failover() {
+/// `other_defaults` is the replica's load arguments.
+pub fn assert_replica_stays_equal<M: Model>(other_defaults: &str) {
     for seed in 0..rounds(3, 30) as usize {
         let (diskless, load) = [("no", "disabled"), ("yes", "swapdb"), ("yes", "on-empty-db")][seed % 3];
-        let primary = node(&format!("repl-diskless-sync {diskless}"), FORMATS[seed % 2]);
+        let primary =
+            node(&format!("repl-diskless-sync {diskless}"), FORMATS[seed % 2]).with_family(M::FAMILY);
         let replica = node(
             &format!("repl-diskless-load {load}\nmaxmemory 100mb"),
-            &format!("{OTHER_DEFAULTS} {}", FORMATS[1 - seed % 2]),
-        );
-        let (mut workload, mut client) = (Workload::new(seed as u64), primary.client());
+            &format!("{other_defaults} {}", FORMATS[1 - seed % 2]),
+        )
+        .with_family(M::FAMILY);
+        let (mut workload, mut client) = (M::new(seed as u64), primary.client());
         workload.run(&mut client, 300);
         follow(&replica, &primary);
         workload.run(&mut client, 600);
@@ -30,6 +30,11 @@ fn a_replica_with_other_defaults_stays_equal_through_syncs_and_a_failover() {
         workload.run(&mut replica.client(), 300);
         assert_same(&primary, &replica);
     }
+}
+
+#[test]
+fn a_replica_with_other_defaults_stays_equal_through_syncs_and_a_failover() {
+    assert_replica_stays_equal::<Workload>("INITIAL_SIZE 3 ERROR_RATE 0.2 EXPANSION 0");
 }
 
 #[test]

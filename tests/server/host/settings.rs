@@ -36,7 +36,7 @@ fn a_bad_load_argument_stops_the_load_and_is_named_in_the_log() {
             "FORMAT \"%s%n\\x00\"",
             "bad load argument FORMAT \"%s%n\\x00\": format must be native or redisbloom",
         ),
-        ("CF_MAX_EXPANSIONS 4", "unknown load argument \"CF_MAX_EXPANSIONS\""),
+        ("CAPACITY 4", "unknown load argument \"CAPACITY\""),
     ] {
         assert_contains(Server::new("", arguments).try_launch().unwrap_err(), line);
     }

@@ -7,22 +7,45 @@ use crate::prelude::*;
 const SCRIPT: &str = "local answers = {} for at, item in ipairs(ARGV) do \
     answers[at] = tonumber(redis.pcall('BF.ADD', KEYS[1], item)) or 'refused' end return answers";
 
+/// Random commands, with a record of what each key must hold.
+pub trait Model {
+    const FAMILY: Family;
+    /// The load argument for the capacity of a filter that an add creates.
+    const INITIAL_SIZE: &str;
+
+    fn new(seed: u64) -> Self;
+    fn run(&mut self, client: &mut Client, steps: u64);
+    fn check_all(&self, client: &mut Client);
+}
+
+/// Replaces a filter with a copy of itself, made by DUMP and RESTORE.
+pub fn restore_in_place(client: &mut Client, key: &str) {
+    let payload: Vec<u8> = client.with("DUMP", key);
+    client.with::<()>("RESTORE", (key, 0, payload, "REPLACE"));
+}
+
+/// Replaces a filter with a copy of itself, made from its chunks.
+pub fn load_in_place(client: &mut Client, key: &str) {
+    let dump = client.scan_dump(key);
+    client.with::<()>("DEL", key);
+    client.load_chunks(key, &dump);
+}
+
 pub struct Workload {
     random: fastrand::Rng,
     /// What each key must hold. Windows are too long to expire here.
     model: HashMap<String, HashSet<String>>,
 }
 
-impl Workload {
-    pub fn new(seed: u64) -> Self {
+impl Model for Workload {
+    const FAMILY: Family = Family::Bf;
+    const INITIAL_SIZE: &str = "INITIAL_SIZE";
+
+    fn new(seed: u64) -> Self {
         Self { random: fastrand::Rng::with_seed(seed), model: HashMap::new() }
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.random.usize(..choices.len())]
-    }
-
-    pub fn run(&mut self, client: &mut Client, steps: u64) {
+    fn run(&mut self, client: &mut Client, steps: u64) {
         for _ in 0..steps {
             let [key, other] = [(); 2].map(|()| format!("k{}", self.random.u8(..10)));
             let options = self.pick(&[
@@ -61,19 +84,22 @@ impl Workload {
                         ours.extend(theirs);
                     }
                 }
-                5 if client.with("EXISTS", &key) => {
-                    let dump = client.scan_dump(&key);
-                    client.with::<()>("DEL", &key);
-                    client.load_chunks(&key, &dump);
-                }
-                6 if client.with("EXISTS", &key) => {
-                    let payload: Vec<u8> = client.with("DUMP", &key);
-                    client.with::<()>("RESTORE", (&key, 0, payload, "REPLACE"));
-                }
+                5 if client.with("EXISTS", &key) => load_in_place(client, &key),
+                6 if client.with("EXISTS", &key) => restore_in_place(client, &key),
                 _ => self.add(client, &key, options),
             }
             self.check(client, &key);
         }
+    }
+
+    fn check_all(&self, client: &mut Client) {
+        self.model.keys().for_each(|key| self.check(client, key));
+    }
+}
+
+impl Workload {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
     }
 
     fn add(&mut self, client: &mut Client, key: &str, options: &str) {
@@ -108,24 +134,20 @@ impl Workload {
         assert_eq!(client.present(key, &members), members.len(), "{key}");
         assert!(client.with::<usize>("BF.CARD", key) <= members.len() * 11 / 10 + 2, "{key}");
     }
-
-    pub fn check_all(&self, client: &mut Client) {
-        self.model.keys().for_each(|key| self.check(client, key));
-    }
 }
 
-#[test]
-fn random_commands_and_restarts_never_lose_an_item() {
+pub fn assert_restarts_lose_nothing<M: Model>() {
     for seed in 0..rounds(2, 40) {
-        let (mut server, mut client) = start_with(PLAIN_AOF, FORMATS[seed as usize % 2]);
-        let mut workload = Workload::new(seed);
+        let mut server = Server::new(PLAIN_AOF, FORMATS[seed as usize % 2]).with_family(M::FAMILY).started();
+        let (mut workload, mut client) = (M::new(seed), server.client());
         for round in 0..4 {
             workload.run(&mut client, 400);
             if round % 2 == 1 {
                 client.rewrite_aof();
             }
             let digest = client.digest();
-            server.load_arguments = format!("{} INITIAL_SIZE {}", FORMATS[round / 2], 10 + 100 * round);
+            server.load_arguments =
+                format!("{} {} {}", FORMATS[round / 2], M::INITIAL_SIZE, 10 + 100 * round);
             client = server.restart();
             assert_eq!(client.digest(), digest, "seed {seed}");
             workload.check_all(&mut client);
@@ -133,4 +155,9 @@ fn random_commands_and_restarts_never_lose_an_item() {
         client.run("FLUSHALL SYNC");
         wait_until("all is freed", || client.stat::<u64>("bf_bytes") == 0);
     }
+}
+
+#[test]
+fn random_commands_and_restarts_never_lose_an_item() {
+    assert_restarts_lose_nothing::<Workload>();
 }

@@ -1,13 +1,22 @@
 use crate::prelude::*;
 use crate::topology::{assert_same, follow, node};
 
-fn assert_refuses(client: &mut Client, cursor: u64) {
-    let commands = "EXISTS f x; MEXISTS f x; ADD f x; MADD f x; INSERT f ITEMS x; BULKADD f LINES x; \
-        BULKEXISTS f LINES x; CARD f; INFO f; SCANDUMP f 0; CLEAR f; MERGE other f";
-    for command in commands.split("; ") {
-        let expected =
-            format!("ERR the filter is only partly loaded; go on with BF.LOADCHUNK after cursor {cursor}");
-        assert_eq!(client.error(&format!("BF.{command}")), expected, "{command}");
+/// Checks that the key `f` is half-loaded, up to `cursor`.
+pub fn assert_refuses(client: &mut Client, cursor: u64) {
+    let family = client.family;
+    let common = "EXISTS f x; MEXISTS f x; ADD f x; INSERT f ITEMS x; BULKADD f LINES x; \
+        BULKEXISTS f LINES x; INFO f; SCANDUMP f 0; CLEAR f";
+    let own = match family {
+        Family::Bf => "MADD f x; CARD f; MERGE other f",
+        Family::Cf => {
+            "ADDNX f x; INSERTNX f ITEMS x; COUNT f x; DEL f x; MDEL f x; BULKDEL f LINES x; \
+            COMPACT f; DEBUG f"
+        }
+    };
+    let expected =
+        format!("ERR the filter is only partly loaded; go on with {family}.LOADCHUNK after cursor {cursor}");
+    for command in common.split("; ").chain(own.split("; ")) {
+        assert_eq!(client.error(&format!("{family}.{command}")), expected, "{command}");
     }
 }
 
@@ -17,34 +26,39 @@ fn grown_dump(client: &mut Client) -> Dump {
     client.scan_dump("source")
 }
 
+/// Loads half of the dump of the key `source` into `f`, takes that through every way of saving and
+/// copying, and loads the rest. Returns the client of the restarted server.
+pub fn assert_half_loaded_survives(primary: &mut Server, dump: &Dump) -> Client {
+    let (mut client, replica) = (primary.client(), node("", ""));
+    let (first, rest) = dump.split_at(dump.len().div_ceil(2));
+    let cursor = first.last().unwrap().0;
+    client.load_chunks("f", &first[..1]);
+    assert_refuses(&mut client, first[0].0);
+    client.load_chunks("f", &first[1..]);
+    client.run("EXPIRE f 9999; DEBUG RELOAD; COPY f g; RENAME g f");
+    assert_refuses(&mut client, cursor);
+    client.rewrite_aof();
+    let mut client = primary.restart();
+    assert_refuses(&mut client, cursor);
+    follow(&replica, primary);
+    assert_contains(replica.client().error(&format!("{}.EXISTS f x", client.family)), "only partly loaded");
+
+    client.load_chunks("f", rest);
+    assert_eq!(client.get::<String>("TYPE f"), client.get::<String>("TYPE source"));
+    assert!(client.get::<i64>("TTL f") > 9000);
+    assert_eq!(client.stat::<u64>("bf_bytes"), 2 * client.info::<u64>("f", "SIZE"));
+    assert_same(&replica, primary);
+    client
+}
+
 #[test]
 fn a_half_loaded_filter_refuses_everything_survives_everything_and_can_be_finished() {
     for format in FORMATS {
-        let (mut primary, replica) = (node(PLAIN_AOF, format), node("", ""));
-        let mut client = primary.client();
-        let dump = grown_dump(&mut client);
-        client.load_chunks("f", &dump[..1]);
-        assert_refuses(&mut client, 1);
-        client.load_chunks("f", &dump[1..3]);
-        client.run("EXPIRE f 9999; DEBUG RELOAD; COPY f g; RENAME g f");
-        assert_refuses(&mut client, dump[2].0);
-        client.rewrite_aof();
-        let mut client = primary.restart();
-        assert_refuses(&mut client, dump[2].0);
-        follow(&replica, &primary);
-        assert_refuses_reads(&mut replica.client());
-
-        client.load_chunks("f", &dump[3..]);
-        assert_eq!(client.scan_dump("f"), dump);
-        assert_eq!(client.get::<String>("TYPE f"), client.get::<String>("TYPE source"));
-        assert!(client.get::<i64>("TTL f") > 9000);
-        assert_eq!(client.stat::<u64>("bf_bytes"), 2 * client.info::<u64>("f", "SIZE"));
-        assert_same(&replica, &primary);
+        let mut primary = node(PLAIN_AOF, format);
+        let dump = grown_dump(&mut primary.client());
+        assert_eq!(dump[0].0, 1);
+        assert_eq!(assert_half_loaded_survives(&mut primary, &dump).scan_dump("f"), dump);
     }
-}
-
-fn assert_refuses_reads(client: &mut Client) {
-    assert_contains(client.error("BF.EXISTS f x"), "only partly loaded");
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod basics;
 mod bulk;
 mod expansion;
 mod growth;
-mod half_loaded;
+pub mod half_loaded;
 mod large_layers;
 mod recorded_replies;
 pub mod redisbloom;

@@ -1,9 +1,9 @@
 //! What RedisBloom stored, from the recordings in tests/fixtures/redisbloom.
 
-use base64::prelude::*;
 use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 
+use crate::commands::recording::chunks;
 use crate::prelude::*;
 
 const RELEASES: [&str; 3] = ["1.1.1", "2.2.18", "8.8.0"];
@@ -14,9 +14,7 @@ fn recorded(release: &str) -> Map<String, Json> {
 }
 
 pub fn recorded_dump(release: &str, key: &str) -> Dump {
-    let chunks: Vec<(u64, String)> =
-        serde_json::from_value(recorded(release)[key]["scandump"].clone()).unwrap();
-    chunks.into_iter().map(|(cursor, data)| (cursor, BASE64_STANDARD.decode(data).unwrap())).collect()
+    chunks(&recorded(release)[key])
 }
 
 fn added(filter: &Json) -> usize {
@@ -147,7 +145,7 @@ fn data_that_cannot_be_read_is_refused_by_name() {
 }
 
 /// Plays a RedisBloom primary: a full sync with a recorded file, then `commands` as they were typed.
-fn follow_redisbloom(replica: &Server, commands: &[String]) -> Client {
+pub fn follow_redisbloom(replica: &Server, commands: &[String]) -> Client {
     let file = std::fs::read(fixture("redisbloom/2.2.18/dump.rdb")).unwrap();
     let pack =
         |line: &String| redis::Cmd::new().arg(line.split(' ').collect::<Vec<_>>()).get_packed_command();
