@@ -1,14 +1,18 @@
 //! `make bench-scale`: loads `ITEMS` phone numbers into one filter at 1%, checks it, saves it,
 //! restarts the server and checks it again. The files go to `TMPDIR`.
+//!
+//! With `FAMILY=CF` it loads a filter that can delete, checks it, deletes half and checks it again.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::ops::Range;
 use std::sync::mpsc;
 use std::time::Instant;
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use support::client::Client;
+use support::client::{Client, Family};
+use support::item_count;
 use support::server::Server;
 
 const ERROR: f64 = 0.01;
@@ -28,18 +32,16 @@ fn phones(indices: impl Iterator<Item = u64>) -> Vec<u8> {
     data
 }
 
-fn check(client: &mut Client, items: u64) {
+/// Samples the members, and the numbers after them, which were never added.
+fn check(client: &mut Client, members: Range<u64>) {
+    let line = format!("{}.BULKEXISTS phones COUNT WIDTH", client.family);
     let mut random = fastrand::Rng::with_seed(1);
-    let mut present = |range: std::ops::Range<u64>| -> u64 {
-        let call = |_| {
-            client.with::<u64>(
-                "BF.BULKEXISTS phones COUNT WIDTH",
-                (WIDTH, phones((0..CALL).map(|_| random.u64(range.clone())))),
-            )
-        };
+    let mut present = |range: Range<u64>| -> u64 {
+        let call =
+            |_| client.with::<u64>(&line, (WIDTH, phones((0..CALL).map(|_| random.u64(range.clone())))));
         (0..10).map(call).sum()
     };
-    let (members, strangers) = (present(0..items), present(items..1_000_000_000_000));
+    let (members, strangers) = (present(members.clone()), present(members.end..1_000_000_000_000));
     let rate = strangers as f64 / (10 * CALL) as f64;
     println!(
         "{} of {} sampled members found; {:.3}% false positives",
@@ -63,16 +65,8 @@ fn check_peak(server: &Server, size: u64) {
     assert!(kibibytes * 1024.0 <= 1.1 * size as f64 + 1e8);
 }
 
-fn main() {
-    let items = std::env::var("ITEMS")
-        .map_or(Ok(5e9), |items| items.parse::<f64>())
-        .expect("ITEMS should be a number") as u64;
-    let mut server = Server::start("");
-    let mut client = server.client();
-    client.run(&format!("BF.RESERVE phones {ERROR} {items}"));
-    let size: u64 = client.info("phones", "SIZE");
-    println!("{}: {} items take {:.3} GB", support::server::banner(), HumanCount(items), size as f64 / 1e9);
-
+/// Sends the first `items` numbers to a bulk command, prints the time, and returns the total of the replies.
+fn send(client: &mut Client, line: &str, items: u64, verb: &str) -> u64 {
     let (sender, calls) = mpsc::sync_channel(2);
     std::thread::spawn(move || {
         (0..items)
@@ -81,17 +75,29 @@ fn main() {
     });
     let style = ProgressStyle::with_template("{wide_bar} {human_pos} items, {eta} left").unwrap();
     let (bar, start) = (ProgressBar::new(items).with_style(style), Instant::now());
+    let mut total = 0;
     for data in calls {
-        client.with::<u64>("BF.BULKADD phones NOCREATE COUNT WIDTH", (WIDTH, &data));
+        total += client.with::<u64>(line, (WIDTH, &data));
         bar.inc((data.len() / WIDTH) as u64);
     }
     bar.finish_and_clear();
     println!(
-        "Added in {:.1?}: {:.1} million a second",
+        "{verb} in {:.1?}: {:.1} million a second",
         start.elapsed(),
         items as f64 / start.elapsed().as_secs_f64() / 1e6
     );
-    check(&mut client, items);
+    total
+}
+
+fn bloom(items: u64) {
+    let mut server = Server::start("");
+    let mut client = server.client();
+    client.run(&format!("BF.RESERVE phones {ERROR} {items}"));
+    let size: u64 = client.info("phones", "SIZE");
+    println!("{}: {} items take {:.3} GB", support::server::banner(), HumanCount(items), size as f64 / 1e9);
+
+    send(&mut client, "BF.BULKADD phones NOCREATE COUNT WIDTH", items, "Added");
+    check(&mut client, 0..items);
 
     let start = Instant::now();
     client.run("SAVE");
@@ -101,6 +107,39 @@ fn main() {
     let start = Instant::now();
     server.launch();
     println!("Restarted in {:.1?}", start.elapsed());
-    check(&mut server.client(), items);
+    check(&mut server.client(), 0..items);
     check_peak(&server, size);
+}
+
+fn cuckoo(items: u64) {
+    let server = Server::start("").with_family(Family::Cf);
+    let mut client = server.client();
+    client.run(&format!("CF.RESERVE phones {items} ERROR {ERROR}"));
+    println!("{}", support::server::banner());
+    let report = |client: &mut Client, members: Range<u64>| {
+        let (size, count) = (client.info::<f64>("phones", "SIZE"), members.end - members.start);
+        println!(
+            "{} items take {:.3} GB, {:.2} bits each; the server has {:.3} GB allocated, {:.3} GB resident",
+            HumanCount(count),
+            size / 1e9,
+            size * 8.0 / count as f64,
+            client.stat::<f64>("used_memory") / 1e9,
+            server.memory("VmRSS") as f64 / 1e9
+        );
+        assert_eq!(client.info::<u64>("phones", "ITEMS"), count);
+        check(client, members);
+    };
+    assert_eq!(send(&mut client, "CF.BULKADD phones NOCREATE COUNT WIDTH", items, "Added"), items);
+    report(&mut client, 0..items);
+    assert_eq!(send(&mut client, "CF.BULKDEL phones COUNT WIDTH", items / 2, "Deleted half"), items / 2);
+    report(&mut client, items / 2..items);
+    println!("Peak resident memory: {:.3} GB", server.memory("VmHWM") as f64 / 1e9);
+}
+
+fn main() {
+    match std::env::var("FAMILY").unwrap_or_default().to_uppercase().as_str() {
+        "" | "BF" => bloom(item_count(5_000_000_000)),
+        "CF" => cuckoo(item_count(1_000_000_000)),
+        _ => panic!("FAMILY should be BF or CF"),
+    }
 }

@@ -10,7 +10,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 15] = [
+const SECTIONS: [(&str, fn()); 19] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("floor", throughput::floor),
@@ -26,6 +26,10 @@ const SECTIONS: [(&str, fn()); 15] = [
     ("pages", throughput::huge_pages),
     ("fresh", pauses::fresh_pages),
     ("accuracy", accuracy::error_and_size),
+    ("cf", throughput::cuckoo),
+    ("cf-redisbloom", throughput::cuckoo_redisbloom_format),
+    ("cf-size", accuracy::cuckoo_error_and_size),
+    ("cf-pauses", pauses::cuckoo_longest_calls),
 ];
 
 fn main() {

@@ -1,10 +1,13 @@
 //! What one waiting client sees.
 
+use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::time::Instant;
 
 use crate::report::Table;
 use crate::rig::{Rig, median_round, percentile, requests};
+use crate::support::client::Family;
+use crate::support::item_count;
 
 /// The microseconds of each of `count` round trips.
 fn round_trips(rig: &Rig, head: &str, first: u64, count: u64) -> Vec<f64> {
@@ -77,5 +80,46 @@ pub fn longest_call() {
         let most: u64 = refusal.split([' ', ';']).find_map(|word| word.parse().ok()).unwrap();
         let spent = rig.pump(&requests("BF.BULKADD f WIDTH 16", 0..most, 16, most as usize));
         println!("| {format}, {reserve} | {most} | {:.0} |", spent / 1e6);
+    }
+}
+
+/// Empties the slow log into `longest`, which has the most microseconds of each command.
+fn read_slow_log(rig: &mut Rig, longest: &mut HashMap<String, u64>) {
+    for entry in rig.client.get::<Vec<Vec<redis::Value>>>("SLOWLOG GET 1000000") {
+        let micros: u64 = redis::from_redis_value_ref(&entry[2]).unwrap();
+        let name: String = redis::from_redis_value_ref(&entry[3].as_sequence().unwrap()[0]).unwrap();
+        let most = longest.entry(name).or_default();
+        *most = micros.max(*most);
+    }
+    rig.client.run("SLOWLOG RESET");
+}
+
+/// The longest single calls while a default filter grows to `ITEMS` and shrinks to nothing. The slow log
+/// goes by the clock, so it includes any time for which the server was not scheduled.
+pub fn cuckoo_longest_calls() {
+    const LEAST_MICROS: u64 = 20;
+    let items = item_count(100_000_000);
+    let config = format!("slowlog-log-slower-than {LEAST_MICROS}\nslowlog-max-len 1000000");
+    let (mut rig, mut longest) = (Rig::ours(&config, "").with_family(Family::Cf), HashMap::new());
+    for head in ["CF.ADD f", "CF.DEL f"] {
+        for tenth in 0..10 {
+            let end = items * (tenth + 1) / 10;
+            for first in (items * tenth / 10..end).step_by(100_000) {
+                rig.pump(&requests(head, first..end.min(first + 100_000), 16, 1));
+                read_slow_log(&mut rig, &mut longest);
+            }
+            rig.client.scan_dump("f");
+            // Compacting the filter itself could spare later deletions some work.
+            rig.client.run("COPY f copy; CF.COMPACT copy; DEL copy");
+            read_slow_log(&mut rig, &mut longest);
+        }
+    }
+    assert_eq!(rig.client.info::<u64>("f", "ITEMS"), 0);
+    println!("\n| The longest call, from no items to {items} and back | µs |\n|---|---:|");
+    for name in ["CF.ADD", "CF.DEL", "CF.COMPACT", "CF.SCANDUMP"] {
+        println!(
+            "| {name} | {} |",
+            longest.get(name).map_or(format!("under {LEAST_MICROS}"), u64::to_string)
+        );
     }
 }

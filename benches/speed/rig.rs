@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
 
-use crate::support::client::Client;
+use crate::support::client::{Client, Family};
 use crate::support::server::Server;
 
 pub struct Rig {
@@ -38,6 +38,16 @@ impl Rig {
             Self { client: server.client(), server, is_peer: true }
         });
         std::iter::once(Self::ours(config, load_arguments)).chain(peer).collect()
+    }
+
+    pub fn with_family(mut self, family: Family) -> Self {
+        (self.server.family, self.client.family) = (family, family);
+        self
+    }
+
+    /// Like [`Self::all`], for the commands of one family.
+    pub fn all_for(family: Family, load_arguments: &str) -> Vec<Self> {
+        Self::all("", load_arguments).into_iter().map(|rig| rig.with_family(family)).collect()
     }
 
     /// These differ only where the kernel's transparent huge pages are set to `madvise`.

@@ -2,11 +2,12 @@
 
 use crate::report::Table;
 use crate::rig::{self, Rig, median_round, request, requests};
+use crate::support::client::Family;
 
 const ROUNDS: u64 = 11;
 const ROUND_ITEMS: u64 = 50_000;
 
-/// A filter to measure: BF.RESERVE's arguments, the items loaded first, and the bytes of an item.
+/// A filter to measure: the arguments of RESERVE, the items loaded first, and the bytes of an item.
 /// The timed adds come next, and bring it to the state in its name.
 #[derive(Clone, Copy)]
 struct Shape<'a>(&'a str, &'a str, u64, usize);
@@ -15,6 +16,13 @@ const CORE: [Shape; 3] = [
     Shape("4 MB", "0.01 3000000", 1_000_000, 16),
     Shape("520 MB", "0.0001 200000000", 30_000_000, 16),
     Shape("17 layers", "0.01 100", 7_000_000, 16),
+];
+
+/// With its default expansion, RedisBloom would stop at 32 layers.
+const CUCKOO: [Shape; 3] = [
+    Shape("small", "4000000", 1_000_000, 16),
+    Shape("large", "200000000", 60_000_000, 16),
+    Shape("grown", "1024 EXPANSION 2", 7_000_000, 16),
 ];
 
 /// A way to call: its name, the adding and the asking command, and the items of a call.
@@ -27,25 +35,48 @@ const THOUSAND: Way = Way("batch of 1000", "BF.MADD f", "BF.MEXISTS f", 1000);
 const WIDTH: Way = Way("bulk WIDTH", "BF.BULKADD f WIDTH 16", "BF.BULKEXISTS f WIDTH 16", 10_000);
 const LINES: Way = Way("bulk LINES", "BF.BULKADD f LINES", "BF.BULKEXISTS f LINES", 10_000);
 
+const CUCKOO_WAYS: [Way; 4] = [
+    Way(SINGLE.0, "CF.ADD f", "CF.EXISTS f", 1),
+    Way(TEN.0, "CF.INSERT f ITEMS", "CF.MEXISTS f", 10),
+    Way(THOUSAND.0, "CF.INSERT f ITEMS", "CF.MEXISTS f", 1000),
+    Way(WIDTH.0, "CF.BULKADD f WIDTH 16", "CF.BULKEXISTS f WIDTH 16", 10_000),
+];
+
+/// The command for one kind of work, and the items of a call. RedisBloom has no bulk commands, and gets
+/// batches of 1000. It can only delete one item a call.
+fn call<'a>(rig: &Rig, kind: &str, way: Way<'a>) -> (&'a str, usize) {
+    let is_bulk = way.0.starts_with("bulk");
+    let thousand = if rig.client.family == Family::Bf { THOUSAND } else { CUCKOO_WAYS[2] };
+    let Way(_, add, exists, batch) = if rig.is_peer && is_bulk { thousand } else { way };
+    match kind {
+        "add" => (add, batch),
+        "delete" if rig.is_peer || batch == 1 => ("CF.DEL f", 1),
+        "delete" if is_bulk => ("CF.BULKDEL f WIDTH 16", batch),
+        "delete" => ("CF.MDEL f", batch),
+        _ => (exists, batch),
+    }
+}
+
 fn load(rigs: &mut [Rig], numbers: std::ops::Range<u64>, width: usize) {
+    let add = rigs[0].client.family.add_many("f");
     for first in numbers.clone().step_by(100_000) {
-        let payload = requests("BF.MADD f", first..numbers.end.min(first + 100_000), width, 1000);
+        let payload = requests(&add, first..numbers.end.min(first + 100_000), width, 1000);
         rigs.iter_mut().for_each(|rig| _ = rig.pump(&payload));
     }
 }
 
 fn prepare(rigs: &mut [Rig], Shape(_, reserve, loaded, width): Shape) {
-    rigs.iter_mut().for_each(|rig| rig.client.run(&format!("BF.RESERVE f {reserve}")));
+    rigs.iter_mut().for_each(|rig| rig.client.run(&format!("{}.RESERVE f {reserve}", rig.client.family)));
     load(rigs, 0..loaded, width);
 }
 
-fn prepared(load_arguments: &str, shape: Shape) -> Vec<Rig> {
-    let mut rigs = Rig::all("", load_arguments);
+fn prepared(family: Family, load_arguments: &str, shape: Shape) -> Vec<Rig> {
+    let mut rigs = Rig::all_for(family, load_arguments);
     prepare(&mut rigs, shape);
     rigs
 }
 
-/// Times `count` items a round in each way. RedisBloom has no bulk commands, and gets batches of 1000.
+/// Times `count` items a round in each way.
 fn measure(
     table: &mut Table,
     rigs: &mut [Rig],
@@ -53,33 +84,44 @@ fn measure(
     ways: &[Way],
     count: u64,
 ) {
-    let (mut fresh, mut random) = (loaded, fastrand::Rng::with_seed(1));
-    for kind in ["add", "present", "absent"] {
-        for &way in ways {
-            let firsts: Vec<_> =
-                (0..ROUNDS)
-                    .map(|round| {
-                        if kind == "present" { random.u64(..=loaded - count) } else { fresh + round * count }
-                    })
-                    .collect();
-            fresh += ROUNDS * count;
-            let figures = median_round(rigs, ROUNDS, |rig, round| {
-                let Way(_, add, exists, batch) =
-                    if rig.is_peer && way.0.starts_with("bulk") { THOUSAND } else { way };
-                let (head, first) = (if kind == "add" { add } else { exists }, firsts[round as usize]);
-                rig.pump(&requests(head, first..first + count, width, batch)) / count as f64
-            });
-            table.row(&format!("{shape}, {kind}, {}", way.0), &figures);
+    let steps: Vec<_> = match rigs[0].client.family {
+        Family::Bf => ["add", "present", "absent"]
+            .iter()
+            .flat_map(|&kind| ways.iter().map(move |&way| (kind, way)))
+            .collect(),
+        // Each way deletes what it added, so that the next one meets as many items.
+        Family::Cf => ways
+            .iter()
+            .flat_map(|&way| ["add", "present", "absent", "delete"].map(|kind| (kind, way)))
+            .collect(),
+    };
+    let (mut fresh, mut added, mut random) = (loaded, loaded, fastrand::Rng::with_seed(1));
+    for (kind, way) in steps {
+        if kind == "add" {
+            added = fresh;
         }
+        let firsts: Vec<_> = (0..ROUNDS)
+            .map(|round| match kind {
+                "present" => random.u64(..=loaded - count),
+                "delete" => added + round * count,
+                _ => fresh + round * count,
+            })
+            .collect();
+        fresh += ROUNDS * count;
+        let figures = median_round(rigs, ROUNDS, |rig, round| {
+            let ((head, batch), first) = (call(rig, kind, way), firsts[round as usize]);
+            rig.pump(&requests(head, first..first + count, width, batch)) / count as f64
+        });
+        table.row(&format!("{shape}, {kind}, {}", way.0), &figures);
     }
 }
 
-fn compare(title: &str, load_arguments: &str, shapes: &[Shape], ways: &[Way]) -> Table {
+fn compare(title: &str, family: Family, load_arguments: &str, shapes: &[Shape], ways: &[Way]) -> Table {
     let mut table = Table::new(&format!("{title}: ns an item"), "RedisBloom");
     for &shape in shapes {
         measure(
             &mut table,
-            &mut prepared(load_arguments, shape),
+            &mut prepared(family, load_arguments, shape),
             shape,
             ways,
             (shape.2 / 33).min(ROUND_ITEMS),
@@ -90,7 +132,7 @@ fn compare(title: &str, load_arguments: &str, shapes: &[Shape], ways: &[Way]) ->
 }
 
 pub fn core() {
-    let mut table = compare("Native filters", "", &CORE, &[SINGLE, TEN, THOUSAND, WIDTH, LINES]);
+    let mut table = compare("Native filters", Family::Bf, "", &CORE, &[SINGLE, TEN, THOUSAND, WIDTH, LINES]);
     if !table.ratios.is_empty() {
         table.ratios.retain(|row| !row.0.ends_with(LINES.0));
         table
@@ -123,7 +165,21 @@ pub fn floor() {
 }
 
 pub fn redisbloom_format() {
-    compare("Filters in RedisBloom's format", "FORMAT redisbloom", &CORE, &[SINGLE, TEN, THOUSAND]);
+    compare(
+        "Filters in RedisBloom's format",
+        Family::Bf,
+        "FORMAT redisbloom",
+        &CORE,
+        &[SINGLE, TEN, THOUSAND],
+    );
+}
+
+pub fn cuckoo() {
+    compare("Native CF filters", Family::Cf, "", &CUCKOO, &CUCKOO_WAYS);
+}
+
+pub fn cuckoo_redisbloom_format() {
+    compare("CF filters in RedisBloom's format", Family::Cf, "FORMAT redisbloom", &CUCKOO, &CUCKOO_WAYS);
 }
 
 pub fn wide() {
@@ -137,7 +193,7 @@ pub fn wide() {
         Shape("full at 1e-9", "1e-9 5000000", 3_900_000, 16),
         Shape("300 layers", "0.01 500 EXPANSION 1", 90_000, 16),
     ];
-    compare("Other items, rates and depths", "", &shapes, &[SINGLE, THOUSAND]);
+    compare("Other items, rates and depths", Family::Bf, "", &shapes, &[SINGLE, THOUSAND]);
 }
 
 /// A window with all five generations full, beside a plain filter of the same capacity.
@@ -167,7 +223,7 @@ pub fn huge_pages() {
 
 pub fn lua() {
     let (mut table, mut rigs) =
-        (Table::new("From Lua, 4 MB: ns an item", "RedisBloom"), prepared("", CORE[0]));
+        (Table::new("From Lua, 4 MB: ns an item", "RedisBloom"), prepared(Family::Bf, "", CORE[0]));
     let scripts = [
         ("a script an item", 1, "return redis.call('BF.@', 'f', ARGV[1])"),
         ("100 calls a script", 100, "for i = 1, #ARGV do redis.call('BF.@', 'f', ARGV[i]) end"),
