@@ -22,6 +22,6 @@ pub fn prefetch(bytes: *const [u8], offset: usize) {
 }
 
 #[inline(always)]
-pub fn prefetch_value<T>(value: &T) {
-    prefetch(std::ptr::slice_from_raw_parts(std::ptr::from_ref(value).cast(), 0), 0);
+pub fn prefetch_address(address: usize) {
+    prefetch(std::ptr::slice_from_raw_parts(std::ptr::without_provenance(address), 0), 0);
 }

@@ -41,7 +41,7 @@ impl Kernel {
         self.0
     }
 
-    /// The position of the set bit that has `rank` set bits below it. The word must have one.
+    /// The position of the set bit that has `rank` set bits below it. If there is none, it means nothing.
     #[inline(always)]
     pub fn nth_one(self, word: u64, rank: u32) -> u32 {
         match self.0 {

@@ -14,7 +14,7 @@ pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
             .about(c"Returns the next chunk of a filter's dump.", c"O(bytes of the chunk)"),
         Command::new(format!("{}.loadchunk", F::PREFIX), Access::Grow, load_chunk::<F>)
             .takes([KEY, cursor, DATA])
-            .about(c"Loads a chunk that BF.SCANDUMP returned.", c"O(bytes of the chunk)"),
+            .about(c"Loads a chunk of a dump.", c"O(bytes of the chunk)"),
     ]
 }
 

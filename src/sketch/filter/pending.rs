@@ -58,11 +58,6 @@ impl Pending {
         );
     }
 
-    #[inline(always)]
-    pub fn iter(mut self) -> impl Iterator<Item = usize> {
-        std::iter::from_fn(move || self.pop())
-    }
-
     /// Removes the lowest position.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<usize> {

@@ -15,7 +15,10 @@ pub fn assert_damage_does_no_harm(client: &mut Client, members: &[String], calls
     let payload: Vec<u8> = client.get("DUMP f");
     let (value, footer) = payload.split_at(payload.len() - 10);
     // The first ten bytes are the server's: the type and its id.
-    for len in 10..value.len() {
+    // With just two bytes cut, the server takes its own footer for the value's last byte and end
+    // mark, and only a checksum can tell.
+    let ends_in_bits = !native && client.family == "CF";
+    for len in (10..value.len()).filter(|&len| !ends_in_bits || len + 2 != value.len()) {
         assert_contains(
             client.error_with("RESTORE cut 0", sealed([&value[..len], footer].concat())),
             "Bad data format",

@@ -12,6 +12,7 @@ use crate::sketch::cuckoo::{self, Cuckoo};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::dump::{self, Chunk, Dump};
 use crate::sketch::filter::params::Format;
+use crate::sketch::filter::table::hint;
 use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored, overhead};
 
 /// Holds a dump. It is also for a half-loaded filter in RedisBloom's format.
@@ -96,6 +97,11 @@ impl Stored for DeletableFilter {
             Body::Native(native) => native.set.table.defragment(mover),
             Body::RedisBloom(cuckoo) => cuckoo.defragment(mover),
         }
+    }
+
+    #[inline(always)]
+    fn prefetch_for(item: &[u8]) {
+        hint::prefetch_for(item);
     }
 
     fn has_many_blocks(&self) -> bool {

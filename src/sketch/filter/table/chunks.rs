@@ -193,7 +193,7 @@ fn put_cell<X: Extra>(out: &mut Vec<u8>, Cell { shard, extra }: &Cell<X>) {
     out.put_u32_le(shard.lines().len() as u32);
     out.put_u8(shard.format.remainder_bits);
     out.put_u32_le(shard.overflow.len() as u32);
-    out.extend(shard.lines().as_flattened().iter().flat_map(|word| word.to_le_bytes()));
+    out.put_slice(shard.lines().as_flattened());
     out.put_slice(shard.overflow.packed());
     extra.put(out);
 }
@@ -207,9 +207,7 @@ fn take_cell<X: Extra>(input: &mut &[u8], range: u64) -> Result<Option<(Cell<X>,
     let (remainder_bits, overflowed) = (input.try_get_u8()?, input.try_get_u32_le()? as usize);
     let stored = input.split_off(..count * LINE_BYTES).ok_or(BAD_SHARD)?;
     let mut lines = boxed::zeroed::<Line>(count)?;
-    for (word, bytes) in lines.as_flattened_mut().iter_mut().zip(stored.as_chunks().0) {
-        *word = u64::from_le_bytes(*bytes);
-    }
+    lines.as_flattened_mut().copy_from_slice(stored);
     let overflow = Overflow::from_packed(
         range,
         input.split_off(..overflowed * Overflow::width(range)).ok_or(BAD_SHARD)?,

@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 
 use super::line::LineFormat;
 use super::overflow::Overflow;
-use super::shard::{self, PLANNED_LOAD, Shard};
+use super::shard::{self, PLANNED_LOAD, Shard, Spot};
 use crate::base::block::Mover;
 use crate::base::boxed;
 use crate::base::cache::{self, LINE_BYTES, PAGE_BYTES};
@@ -134,6 +134,7 @@ pub struct Layer<X: Extra> {
 
 impl<X: Extra> Layer<X> {
     pub fn allocate(Plan { shards, range, limit }: Plan) -> Result<Self> {
+        const { assert!(size_of::<Cell<X>>() == LINE_BYTES) };
         Ok(Self { cells: boxed::zeroed(shards as usize)?, range, limit, distinct: 0 })
     }
 
@@ -144,6 +145,12 @@ impl<X: Extra> Layer<X> {
     #[inline(always)]
     pub fn shards(&self) -> usize {
         self.cells.len()
+    }
+
+    /// Whether the layer stays in the CPU's cache, so that prefetching would be wasted.
+    #[inline(always)]
+    pub fn is_small(&self) -> bool {
+        self.shards() <= 8
     }
 
     #[inline(always)]
@@ -158,7 +165,7 @@ impl<X: Extra> Layer<X> {
 
     #[inline(always)]
     pub fn prefetch_cell(&self, index: usize) {
-        cache::prefetch_value(&self.cells[index]);
+        cache::prefetch_address(self.cells.as_ptr().wrapping_add(index).addr());
     }
 
     /// An item's shard, and its number there.
@@ -166,6 +173,12 @@ impl<X: Extra> Layer<X> {
     pub fn locate(&self, hash: Hash) -> (usize, u64) {
         let (shard, rest) = hash.times(self.cells.len() as u64);
         (shard as usize, rest.times(self.range).0)
+    }
+
+    #[inline(always)]
+    pub fn spot(&self, hash: Hash) -> (usize, Spot) {
+        let (index, number) = self.locate(hash);
+        (index, self.cell(index).shard.spot(number))
     }
 
     pub fn current_rate(&self) -> f64 {

@@ -6,7 +6,7 @@
 //! bit 0                                                                      bit 511
 //! +---------------------------------------+--------------------------------+------+
 //! | header: a 1 for each number, and a 0  | the remainders, in order       | zeros|
-//! | between one bucket and the next       |                                |      |
+//! | at the end of each bucket             |                                |      |
 //! +---------------------------------------+--------------------------------+------+
 //! ```
 //!
@@ -16,12 +16,17 @@ use std::hint::select_unpredictable;
 
 use bytemuck::Zeroable;
 
+use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::Kernel;
 
-pub type Line = [u64; 8];
+pub type Line = [u8; LINE_BYTES];
+/// A line as little-endian words.
+type Words = [u64; 8];
 
 /// The header must leave one bit of a `u128` free.
 const MOST_HEADER_BITS: u64 = 127;
+/// One load from any bit offset gives this many bits.
+const WINDOW_BITS: u32 = 56;
 
 /// How the lines of a shard are divided.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Zeroable)]
@@ -56,23 +61,40 @@ fn low_bits(count: u32) -> u64 {
     (1 << (count % 64)) - 1
 }
 
-/// The 64 bits from `offset` on. Those past the line's end are not meaningful.
 #[inline(always)]
-fn bits_at(line: &Line, offset: u32) -> u64 {
-    let word = offset as usize / 64;
-    ((u128::from(line[(word + 1) % 8]) << 64 | u128::from(line[word % 8])) >> (offset % 64)) as u64
+fn words(line: &Line) -> Words {
+    bytemuck::cast::<_, Words>(*line).map(u64::from_le)
 }
 
 #[inline(always)]
-fn flip_bits(line: &mut Line, offset: u32, bits: u64) {
-    let (word, bits) = (offset as usize / 64, u128::from(bits) << (offset % 64));
-    line[word % 8] ^= bits as u64;
-    line[(word + 1) % 8] ^= (bits >> 64) as u64;
+fn line_of(words: Words) -> Line {
+    bytemuck::cast(words.map(u64::to_le))
+}
+
+/// At least [`WINDOW_BITS`] bits from `offset` on, or all up to the line's end.
+#[inline(always)]
+fn bits_at(line: &Line, offset: u32) -> u64 {
+    let byte = (offset as usize / 8).min(LINE_BYTES - 8);
+    line[byte..]
+        .first_chunk()
+        .map_or(0, |word| u64::from_le_bytes(*word).wrapping_shr(offset - 8 * byte as u32))
+}
+
+/// A line with `bits` at `offset`, and zeros elsewhere. It is worked out word by word, so that the
+/// compiler can keep it in vector registers.
+#[inline(always)]
+fn placed(bits: u64, offset: u32) -> Words {
+    std::array::from_fn(|word| {
+        let start = 64 * word as u64;
+        let shifted = |by: u64, shift: fn(u64, u32) -> u64| if by < 64 { shift(bits, by as u32) } else { 0 };
+        shifted(u64::from(offset).wrapping_sub(start), u64::wrapping_shl)
+            | shifted(start.wrapping_sub(offset.into()), u64::wrapping_shr)
+    })
 }
 
 /// A line with only the bits of `line` from `offset` on.
 #[inline(always)]
-fn bits_from(line: &Line, offset: u32) -> Line {
+fn bits_from(line: &Words, offset: u32) -> Words {
     /// For each offset within a word, eight words of zeros, a partial word, and seven words of ones.
     static MASKS: [[u64; 16]; 64] = {
         let (mut table, mut cell) = ([[0; 16]; 64], 0);
@@ -89,9 +111,15 @@ fn bits_from(line: &Line, offset: u32) -> Line {
 impl LineFormat {
     /// The format with this width of remainders, for numbers below `range`.
     pub fn new(range: u64, remainder_bits: u8) -> Option<Self> {
-        let gaps = (range - 1).checked_shr(remainder_bits.into()).filter(|_| remainder_bits >= 3)?;
-        let slots = MOST_HEADER_BITS.checked_sub(gaps)?.min((512 - gaps) / (u64::from(remainder_bits) + 1));
-        (slots >= 4).then_some(Self { remainder_bits, header_bits: (gaps + slots) as u8, slots: slots as u8 })
+        let width =
+            Some(u64::from(remainder_bits)).filter(|&width| (3..=WINDOW_BITS.into()).contains(&width))?;
+        let buckets = ((range - 1) >> width) + 1;
+        let slots = MOST_HEADER_BITS.checked_sub(buckets)?.min((512 - buckets) / (width + 1));
+        (slots >= 4).then_some(Self {
+            remainder_bits,
+            header_bits: (buckets + slots) as u8,
+            slots: slots as u8,
+        })
     }
 
     /// The format in which a line holds the most numbers below `range`.
@@ -99,7 +127,7 @@ impl LineFormat {
         let narrowest = (u64::BITS - (range - 1).leading_zeros()).saturating_sub(7).max(3) as u8;
         // Of two that hold as many, the one with more buckets has fewer remainders to compare.
         let formats = (narrowest..narrowest + 4).rev().filter_map(|bits| Self::new(range, bits));
-        formats.max_by_key(|format| format.slots).expect("the widest has at most 16 buckets")
+        formats.max_by_key(|format| format.slots).expect("a range of up to 2^62 has a format")
     }
 
     #[inline(always)]
@@ -114,13 +142,8 @@ impl LineFormat {
 
     #[inline(always)]
     fn header(self, line: &Line) -> u128 {
-        (u128::from(line[1]) << 64 | u128::from(line[0])) & ((1 << (self.header_bits % 128)) - 1)
-    }
-
-    #[inline(always)]
-    fn flip_header(line: &mut Line, bits: u128) {
-        line[0] ^= bits as u64;
-        line[1] ^= (bits >> 64) as u64;
+        let [low, high, ..] = words(line);
+        (u128::from(high) << 64 | u128::from(low)) & ((1 << (self.header_bits % 128)) - 1)
     }
 
     #[inline(always)]
@@ -138,30 +161,44 @@ impl LineFormat {
         self.len(line) == self.slots.into()
     }
 
-    /// The index of a bucket's first number, and how many it has.
+    /// The index of a bucket's first number, and how many it has. That count is capped at the width
+    /// of a load.
     #[inline(always)]
     fn bucket(self, kernel: Kernel, line: &Line, bucket: u32) -> (u32, u32) {
-        let header = self.header(line);
-        let starts = !header << 1 | 1;
-        let in_low_word = (starts as u64).count_ones();
-        let (word, rank, base) = select_unpredictable(
+        let [low, high, ..] = words(line);
+        // A bucket starts at bit 0, and after each 0.
+        let starts = !low << 1 | 1;
+        let in_low_word = starts.count_ones();
+        let start = select_unpredictable(
             bucket < in_low_word,
-            (starts as u64, bucket, 0),
-            ((starts >> 64) as u64, bucket.wrapping_sub(in_low_word), 64),
+            kernel.nth_one(starts, bucket),
+            64 + kernel.nth_one(!(high << 1 | low >> 63), bucket.wrapping_sub(in_low_word)),
         );
-        let start = base + kernel.nth_one(word, rank);
-        (start - bucket, (header >> (start % 128)).trailing_ones())
+        (start - bucket, bits_at(line, start % 128).trailing_ones())
+    }
+
+    /// Whether the line has the number, and whether it is full with nothing in any later bucket.
+    #[inline(always)]
+    pub fn probe(self, kernel: Kernel, line: &Line, number: u64) -> (bool, bool) {
+        let (width, remainder) = (self.width(), number & low_bits(self.width()));
+        let (first, len) = self.bucket(kernel, line, (number >> width) as u32);
+        if len * width > WINDOW_BITS {
+            let Position { index, copies } = self.find_slowly(line, number);
+            return (copies > 0, index == self.slots.into());
+        }
+        // Subtracting 1 from each field sets the top bit of one that was all zeros.
+        let ones = FIELD_ONES[width as usize];
+        let differs = bits_at(line, self.offset(first)) ^ (remainder * ones);
+        let equal = differs.wrapping_sub(ones) & !differs & ones << (width - 1) & low_bits(len * width);
+        (equal != 0, first + len == self.slots.into())
     }
 
     #[inline(always)]
     pub fn find(self, kernel: Kernel, line: &Line, number: u64) -> Position {
         let (width, remainder) = (self.width(), number & low_bits(self.width()));
         let (first, len) = self.bucket(kernel, line, (number >> width) as u32);
-        if len * width >= 64 {
-            let count = |wanted: fn(&u64, &u64) -> bool| {
-                (first..first + len).filter(|&index| wanted(&self.remainder(line, index), &remainder)).count()
-            };
-            return Position { index: first + count(u64::lt) as u32, copies: count(u64::eq) as u32 };
+        if len * width > WINDOW_BITS {
+            return self.find_slowly(line, number);
         }
         // All of the bucket's remainders are compared at once. Each field's top bit is set before a
         // subtraction, so that no borrow crosses into the next field.
@@ -174,41 +211,61 @@ impl LineFormat {
         Position { index: first + (lower & in_bucket).count_ones(), copies: (equal & in_bucket).count_ones() }
     }
 
+    /// For a bucket whose remainders do not fit in one load.
+    #[inline(never)]
+    fn find_slowly(self, line: &Line, number: u64) -> Position {
+        let (bucket, remainder) = ((number >> self.width()) as u32, number & low_bits(self.width()));
+        let (first, _) = self.bucket(Kernel::best(), line, bucket);
+        let mut position = Position { index: first, copies: 0 };
+        for index in first..first + (self.header(line) >> (first + bucket)).trailing_ones() {
+            position.index += u32::from(self.remainder(line, index) < remainder);
+            position.copies += u32::from(self.remainder(line, index) == remainder);
+        }
+        position
+    }
+
+    /// What changes in the header when its bits from the number's own on move up, or down over it.
+    #[inline(always)]
+    fn header_change(self, line: &Line, index: u32, number: u64, up: bool) -> Words {
+        let bit = 1 << ((index + (number >> self.width()) as u32) % 128);
+        let later = self.header(line) & !(bit - 1);
+        let change = later ^ if up { later << 1 | bit } else { (later ^ bit) >> 1 };
+        [change as u64, (change >> 64) as u64, 0, 0, 0, 0, 0, 0]
+    }
+
     /// The line must have room, and `index` must be the number's place.
     #[inline(always)]
     pub fn insert(self, line: &mut Line, index: u32, number: u64) {
-        let (width, offset) = (self.width(), self.offset(index));
-        let later = bits_from(line, offset);
-        let before: Line = std::array::from_fn(|word| if word > 0 { later[word - 1] } else { 0 });
-        for word in 0..8 {
-            line[word] ^= later[word] ^ (later[word] << width | before[word] >> ((64 - width) % 64));
-        }
-        flip_bits(line, offset, number & low_bits(width));
-        let bit = 1 << ((index + (number >> width) as u32) % 128);
-        let later = self.header(line) & !(bit - 1);
-        Self::flip_header(line, later ^ (later << 1 | bit));
+        let (width, offset, old) = (self.width(), self.offset(index), words(line));
+        let (later, header) = (bits_from(&old, offset), self.header_change(line, index, number, true));
+        let before: Words = std::array::from_fn(|word| if word > 0 { later[word - 1] } else { 0 });
+        let new = placed(number & low_bits(width), offset);
+        *line = line_of(std::array::from_fn(|word| {
+            let moved = later[word] << width | before[word] >> ((64 - width) % 64);
+            old[word] ^ later[word] ^ moved ^ new[word] ^ header[word]
+        }));
     }
 
     /// `number` must be at `index`.
     #[inline(always)]
     pub fn remove(self, line: &mut Line, index: u32, number: u64) {
-        let (width, offset) = (self.width(), self.offset(index));
-        let (gone, later) = (bits_from(line, offset), bits_from(line, offset + width));
-        let after: Line = std::array::from_fn(|word| if word < 7 { later[word + 1] } else { 0 });
-        for word in 0..8 {
-            line[word] ^= gone[word] ^ (later[word] >> width | after[word] << ((64 - width) % 64));
-        }
-        let bit = 1 << ((index + (number >> width) as u32) % 128);
-        let gone = self.header(line) & !(bit - 1);
-        Self::flip_header(line, gone ^ (gone ^ bit) >> 1);
+        let (width, offset, old) = (self.width(), self.offset(index), words(line));
+        let (gone, later) = (bits_from(&old, offset), bits_from(&old, offset + width));
+        let after: Words = std::array::from_fn(|word| if word < 7 { later[word + 1] } else { 0 });
+        let header = self.header_change(line, index, number, false);
+        *line = line_of(std::array::from_fn(|word| {
+            let moved = later[word] >> width | after[word] << ((64 - width) % 64);
+            old[word] ^ gone[word] ^ moved ^ header[word]
+        }));
     }
 
-    /// Adds or takes away the number at the end of the line, which moves no other.
+    /// Puts a number into the line's last slot, or takes it out. That moves no other.
     #[inline(always)]
-    pub fn flip_last(self, line: &mut Line, index: u32, number: u64) {
-        let bit = index + (number >> self.width()) as u32;
-        line[bit as usize / 64 % 2] ^= 1 << (bit % 64);
-        flip_bits(line, self.offset(index), number & low_bits(self.width()));
+    pub fn flip_last(self, line: &mut Line, number: u64) {
+        let (index, old) = (u32::from(self.slots) - 1, words(line));
+        let header = placed(1, index + (number >> self.width()) as u32);
+        let remainder = placed(number & low_bits(self.width()), self.offset(index));
+        *line = line_of(std::array::from_fn(|word| old[word] ^ header[word] ^ remainder[word]));
     }
 
     /// The highest number of a full line.
@@ -219,23 +276,46 @@ impl LineFormat {
             | self.remainder(line, index)
     }
 
+    /// Appends the line's numbers, with `start` added to each.
     #[inline(always)]
-    pub fn for_each(self, line: &Line, mut visit: impl FnMut(u64)) {
-        let (header, mut index) = (self.header(line), 0);
-        for (base, mut word) in [(0, header as u64), (64, (header >> 64) as u64)] {
-            while word != 0 {
-                visit(
-                    u64::from(base + word.trailing_zeros() - index) << self.width()
-                        | self.remainder(line, index),
-                );
-                (word, index) = (word & (word - 1), index + 1);
-            }
+    pub fn decode(self, line: &Line, start: u64, out: &mut Vec<u64>) {
+        let (header, width, mut offset) = (self.header(line), self.width(), self.offset(0));
+        let mut bucket_at_bit_0 = 0u64;
+        for mut word in [header as u64, (header >> 64) as u64] {
+            out.extend((0..word.count_ones()).map(
+                #[inline(always)]
+                |_| {
+                    let bucket = bucket_at_bit_0.wrapping_add(word.trailing_zeros().into());
+                    let number = bucket << width | bits_at(line, offset) & low_bits(width);
+                    (word, offset, bucket_at_bit_0) =
+                        (word & (word - 1), offset + width, bucket_at_bit_0.wrapping_sub(1));
+                    start.wrapping_add(number)
+                },
+            ));
+            bucket_at_bit_0 = bucket_at_bit_0.wrapping_add(64);
         }
+    }
+
+    /// A line of sorted numbers that fit in it, with `start` taken from each.
+    #[inline(always)]
+    pub fn encode(self, numbers: &[u64], start: u64) -> Line {
+        // The padding takes the overhang of the last store.
+        let (mut padded, width, mut offset) = ([0; 2 * LINE_BYTES], self.width(), self.offset(0));
+        let (mut header, mut pending) = (0u128, 0);
+        for (index, number) in numbers.iter().map(|number| number - start).enumerate() {
+            header |= 1 << ((index as u64 + (number >> width)) % 128);
+            pending |= (number & low_bits(width)) << (offset % 8);
+            padded[offset as usize / 8 % LINE_BYTES..][..8].copy_from_slice(&pending.to_le_bytes());
+            (pending, offset) = (pending >> ((offset % 8 + width) & !7), offset + width);
+        }
+        let mut words = words(padded.first_chunk().unwrap_or(&[0; LINE_BYTES]));
+        (words[0], words[1]) = (words[0] | header as u64, words[1] | (header >> 64) as u64);
+        line_of(words)
     }
 
     /// Whether a stored line has no more numbers than fit, and nothing after them.
     pub fn is_well_formed(self, line: &Line) -> bool {
-        self.len(line) <= self.slots.into() && bits_from(line, self.offset(self.len(line))) == [0; 8]
+        self.len(line) <= self.slots.into() && bits_from(&words(line), self.offset(self.len(line))) == [0; 8]
     }
 }
 
@@ -250,7 +330,7 @@ mod tests {
             for _ in 0..600 {
                 let most = 1 << random.u32(..=62);
                 let range = random.u64(1..=most);
-                let (format, mut line, mut list) = (LineFormat::best(range), Line::default(), Vec::new());
+                let (format, mut line, mut list) = (LineFormat::best(range), [0; LINE_BYTES], Vec::new());
                 // Crowded numbers make the long buckets that take the slow path.
                 let spread = if random.bool() { range } else { range.div_ceil(20) };
                 for _ in 0..300 {
@@ -259,6 +339,7 @@ mod tests {
                     let Position { index, copies } = format.find(kernel, &line, number);
                     assert_eq!(index as usize, list.partition_point(|&other| other < number));
                     assert_eq!(copies as usize, list.iter().filter(|&&other| other == number).count());
+                    assert_eq!(format.probe(kernel, &line, number).0, copies > 0);
                     if copies > 0 && random.bool() {
                         format.remove(&mut line, index, list.remove(index as usize));
                     } else if !format.is_full(&line) {
@@ -269,7 +350,8 @@ mod tests {
                     }
                 }
                 let mut decoded = Vec::new();
-                format.for_each(&line, |number| decoded.push(number));
+                format.decode(&line, 0, &mut decoded);
+                assert_eq!(format.encode(&list, 0), line);
                 assert_eq!((decoded, format.is_well_formed(&line)), (list, true));
             }
         }

@@ -9,6 +9,7 @@
 //! rules for adding and deleting, and [`chunks`] the dump.
 
 pub mod chunks;
+pub mod hint;
 pub mod layer;
 pub mod line;
 pub mod multiset;
@@ -22,11 +23,12 @@ use self::layer::{Cell, Extra, Layer, Plan};
 use self::shard::{MOST_ENTRIES, Spot};
 use super::batch::Hashes;
 use super::params::{self, LOOSEST_ERROR};
-use super::pending::BATCH;
+use super::pending::{BATCH, Pending};
 use crate::base::block::Mover;
 use crate::base::boxed;
 use crate::base::cache::LINE_BYTES;
 use crate::base::cost::Cost;
+use crate::base::cpu::Kernel;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
@@ -106,6 +108,64 @@ impl<X: Extra> Table<X> {
         Hash::xxh3(item, self.seed)
     }
 
+    /// The hash of a single command's item, whose lines in the large layers are then being fetched.
+    #[inline(always)]
+    pub fn hash_one(&self, item: &[u8]) -> Hash {
+        let hash = self.hash(item);
+        hint::note(self, hash);
+        if self.layers.len() > 1 {
+            for layer in self.layers.iter().rev().take_while(|layer| !layer.is_small()) {
+                let (index, spot) = layer.spot(hash);
+                layer.cell(index).shard.prefetch(spot);
+            }
+        }
+        hash
+    }
+
+    /// Sets `found` for each item that `holds` finds in some layer.
+    #[inline(always)]
+    pub fn look_up(
+        &self,
+        items: &[&[u8]],
+        found: &mut [bool],
+        holds: impl Fn(Kernel, &Cell<X>, Spot) -> bool,
+    ) {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let (hashes, mut pending, mut spots) =
+                    (self.hashes(items), Pending::all(items.len()), Spots::new());
+                // A short batch has too few cache misses in one layer to keep memory busy.
+                if items.len() <= 32 {
+                    for layer in self.layers.iter().rev().skip(1).take_while(|layer| !layer.is_small()) {
+                        Self::prefetch::<false>(layer, &hashes, pending, &mut spots);
+                    }
+                }
+                for layer in self.layers.iter().rev() {
+                    if layer.is_small() {
+                        pending = pending.filter(
+                            #[inline(always)]
+                            |item| {
+                                let (index, spot) = layer.spot(hashes[item]);
+                                !holds(kernel, layer.cell(index), spot)
+                            },
+                        );
+                        continue;
+                    }
+                    Self::prefetch::<false>(layer, &hashes, pending, &mut spots);
+                    let mut spots = spots.iter();
+                    pending = pending.filter(
+                        #[inline(always)]
+                        |_| {
+                            spots.next().is_some_and(|&(index, spot)| !holds(kernel, layer.cell(index), spot))
+                        },
+                    );
+                }
+                Pending::all(items.len()).without(pending).for_each(|item| found[item] = true);
+            },
+        );
+    }
+
     #[inline(always)]
     pub fn hashes(&self, items: &[&[u8]]) -> Hashes {
         let mut hashes = Hashes::new();
@@ -123,19 +183,27 @@ impl<X: Extra> Table<X> {
         self.layers.iter().map(|layer| layer.limit).sum()
     }
 
-    /// Finds where the hashes belong in a layer, and starts to fetch those lines.
+    /// Finds where the pending items belong in a layer, and starts to fetch those lines.
     #[inline(always)]
-    pub fn prefetch(layer: &Layer<X>, hashes: impl Iterator<Item = Hash>, spots: &mut Spots) {
+    pub fn prefetch<const WRITE: bool>(
+        layer: &Layer<X>,
+        hashes: &[Hash],
+        pending: Pending,
+        spots: &mut Spots,
+    ) {
         spots.clear();
-        for hash in hashes {
-            let (index, number) = layer.locate(hash);
-            layer.prefetch_cell(index);
-            spots.push((index, Spot::unplaced(number)));
-        }
+        pending.for_each(
+            #[inline(always)]
+            |item| {
+                let (index, number) = layer.locate(hashes[item]);
+                layer.prefetch_cell(index);
+                spots.push((index, Spot::unplaced(number)));
+            },
+        );
         for (index, spot) in spots {
             let shard = &layer.cell(*index).shard;
             *spot = shard.spot(spot.number);
-            shard.prefetch(*spot);
+            if WRITE { shard.prefetch_for_write(*spot) } else { shard.prefetch(*spot) }
         }
     }
 
@@ -191,12 +259,13 @@ impl<X: Extra> Table<X> {
             }
             let (lines, full) = (shard.lines().len(), plan.full_lines());
             let next = shard::whole_class(lines + 1);
-            // A first layer is expected to fill, so it takes larger steps and is rebuilt less often.
-            let next =
-                if depth == 0 && lines > 0 && lines < full { shard::whole_class(next + 1) } else { next };
+            // Larger steps mean fewer rebuilds. A first layer is expected to fill anyway, and a later
+            // one is still a small part of the table while its shards are short.
+            let hurried = lines > 0 && lines < if depth == 0 { full } else { 24 };
+            let next = if hurried { shard::whole_class(next + 1) } else { next };
             let next = if lines < full { next.min(full) } else { next };
             admit(env, ((next - lines) * LINE_BYTES) as u64, held)?;
-            shard.rebuild(plan.range, next, |_| true)
+            shard.rebuild(plan.range, next)
         })
     }
 

@@ -7,6 +7,7 @@
 
 use super::layer::{Cell, Extra, Layer};
 use super::repeats::Repeats;
+use super::shard::Spot;
 use super::{Spots, Table, admit};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
@@ -31,25 +32,11 @@ impl Multiset {
         self.items
     }
 
-    /// Starts to fetch an item's line in each layer that is too large to stay in the CPU's cache.
     #[inline(always)]
-    fn prefetch_one(&self, hash: Hash) {
-        for layer in self.table.layers.iter().rev().take_while(|layer| layer.shards() > 8) {
-            let (index, number) = layer.locate(hash);
-            let shard = &layer.cell(index).shard;
-            shard.prefetch(shard.spot(number));
-        }
-    }
-
-    #[inline(always)]
-    pub fn contains_hashed(&self, kernel: Kernel, hash: Hash) -> bool {
-        if self.table.layers.len() > 1 {
-            self.prefetch_one(hash);
-        }
+    fn contains_hashed(&self, kernel: Kernel, hash: Hash) -> bool {
         for layer in self.table.layers.iter().rev() {
-            let (index, number) = layer.locate(hash);
-            let shard = &layer.cell(index).shard;
-            if shard.contains(kernel, shard.spot(number)) {
+            let (index, spot) = layer.spot(hash);
+            if layer.cell(index).shard.contains(kernel, spot) {
                 return true;
             }
         }
@@ -59,30 +46,16 @@ impl Multiset {
     pub fn contains_one(&self, item: &[u8]) -> bool {
         Kernel::best().run(
             #[inline(always)]
-            |kernel| self.contains_hashed(kernel, self.table.hash(item)),
+            |kernel| self.contains_hashed(kernel, self.table.hash_one(item)),
         )
     }
 
     pub fn contains_batch(&self, items: &[&[u8]], found: &mut [bool]) {
-        Kernel::best().run(
+        self.table.look_up(
+            items,
+            found,
             #[inline(always)]
-            |kernel| {
-                let (hashes, mut spots) = (self.table.hashes(items), Spots::new());
-                let mut pending = Pending::all(items.len());
-                for layer in self.table.layers.iter().rev() {
-                    Table::prefetch(layer, pending.iter().map(|item| hashes[item]), &mut spots);
-                    let mut spots = spots.iter();
-                    pending = pending.filter(
-                        #[inline(always)]
-                        |_| {
-                            spots
-                                .next()
-                                .is_some_and(|&(index, spot)| !layer.cell(index).shard.contains(kernel, spot))
-                        },
-                    );
-                }
-                Pending::all(items.len()).without(pending).for_each(|item| found[item] = true);
-            },
+            |kernel, cell, spot| cell.shard.contains(kernel, spot),
         );
     }
 
@@ -113,12 +86,12 @@ impl Multiset {
         kernel: Kernel,
         depth: usize,
         index: usize,
-        number: u64,
+        spot: Spot,
         env: &dyn Env,
     ) -> Result<()> {
         let layer = &self.table.layers[depth];
         let shard = &layer.cell(index).shard;
-        let mut spot = shard.spot(number);
+        let (mut spot, number) = (shard.refresh(spot), spot.number);
         let mut found = shard.find(kernel, spot);
         if found.copies == 0 && layer.distinct >= layer.limit {
             return Err(Error::Full);
@@ -127,7 +100,9 @@ impl Multiset {
             self.table
                 .edit(depth, index, |cell, held| cell.extra.add(number, |extra| admit(env, extra, held)))?;
         } else {
-            if shard.is_full() {
+            // Once the shard has grown, the item is not refused: replicas would not repeat the growth.
+            let grows = shard.is_full();
+            if grows {
                 self.table.grow_shard(depth, index, env)?;
                 let shard = &self.table.layers[depth].cell(index).shard;
                 spot = shard.spot(number);
@@ -137,7 +112,13 @@ impl Multiset {
                 depth,
                 index,
                 #[inline(always)]
-                |cell, held| cell.shard.insert(spot, found, |extra| admit(env, extra, held)),
+                |cell, held| {
+                    cell.shard.insert(
+                        spot,
+                        found,
+                        |extra| if grows { Ok(()) } else { admit(env, extra, held) },
+                    )
+                },
             )?;
             self.table.layers[depth].distinct += u64::from(found.copies == 0);
         }
@@ -145,13 +126,23 @@ impl Multiset {
         Ok(())
     }
 
+    /// Replicas never hear of an item that was refused, so a layer that was added for it has to go.
+    #[cold]
+    fn undo_growth(&mut self, layers_before: usize) {
+        if self.table.layers.len() > layers_before {
+            self.table.drop_empty_layers(|_| true);
+        }
+    }
+
     pub fn add_one(&mut self, item: &[u8], env: &dyn Env) -> Result<()> {
+        let layers = self.table.layers.len();
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
                 let depth = self.open_layer(env)?;
-                let (index, number) = self.table.layers[depth].locate(self.table.hash(item));
-                self.add_at(kernel, depth, index, number, env)
+                let (index, spot) = self.table.layers[depth].spot(self.table.hash_one(item));
+                self.table.layers[depth].cell(index).shard.prefetch_for_write(spot);
+                self.add_at(kernel, depth, index, spot, env).inspect_err(|_| self.undo_growth(layers))
             },
         )
     }
@@ -165,6 +156,7 @@ impl Multiset {
         mode: AddMode,
         env: &dyn Env,
     ) -> Option<(usize, Error)> {
+        let layers = self.table.layers.len();
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
@@ -182,14 +174,16 @@ impl Multiset {
                     let layer = &self.table.layers[depth];
                     let room =
                         layer.limit.saturating_sub(layer.distinct).max(1).min((items.len() - done) as u64);
-                    Table::prefetch(layer, hashes[done..][..room as usize].iter().copied(), &mut spots);
-                    spots.iter().for_each(|&(index, spot)| layer.cell(index).shard.prefetch_overflow(spot));
+                    Table::prefetch::<true>(layer, &hashes[done..], Pending::all(room as usize), &mut spots);
                     for &(index, spot) in &spots {
                         if !(mode.only_absent && self.contains_hashed(kernel, hashes[done])) {
-                            match self.add_at(kernel, depth, index, spot.number, env) {
+                            match self.add_at(kernel, depth, index, spot, env) {
                                 Ok(()) => added[done] = true,
                                 Err(Error::Full) if mode.past_full => {}
-                                Err(error) => return Some((done, error)),
+                                Err(error) => {
+                                    self.undo_growth(layers);
+                                    return Some((done, error));
+                                }
                             }
                         }
                         done += 1;
@@ -202,10 +196,10 @@ impl Multiset {
 
     /// Takes one copy of a number out of a layer, and says whether there was one.
     #[inline(always)]
-    fn delete_at(&mut self, kernel: Kernel, depth: usize, index: usize, number: u64) -> bool {
+    fn delete_at(&mut self, kernel: Kernel, depth: usize, index: usize, spot: Spot) -> bool {
         let (layer, range) = (&self.table.layers[depth], self.table.layers[depth].range);
         let shard = &layer.cell(index).shard;
-        let spot = shard.spot(number);
+        let (spot, number) = (shard.refresh(spot), spot.number);
         let found = shard.find(kernel, spot);
         if found.copies == 0 {
             return false;
@@ -237,13 +231,11 @@ impl Multiset {
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
-                let hash = self.table.hash(item);
-                if self.table.layers.len() > 1 {
-                    self.prefetch_one(hash);
-                }
+                let hash = self.table.hash_one(item);
                 for depth in (0..self.table.layers.len()).rev() {
-                    let (index, number) = self.table.layers[depth].locate(hash);
-                    if self.delete_at(kernel, depth, index, number) {
+                    let (index, spot) = self.table.layers[depth].spot(hash);
+                    self.table.layers[depth].cell(index).shard.prefetch_for_write(spot);
+                    if self.delete_at(kernel, depth, index, spot) {
                         self.drop_needless_layers();
                         return true;
                     }
@@ -263,15 +255,14 @@ impl Multiset {
                 let mut pending = Pending::all(items.len());
                 for depth in (0..self.table.layers.len()).rev() {
                     let layer = &self.table.layers[depth];
-                    Table::prefetch(layer, pending.iter().map(|item| hashes[item]), &mut spots);
-                    spots.iter().for_each(|&(index, spot)| layer.cell(index).shard.prefetch_overflow(spot));
+                    Table::prefetch::<true>(layer, &hashes, pending, &mut spots);
                     let mut spots = spots.iter();
                     pending = pending.filter(
                         #[inline(always)]
                         |_| {
-                            spots.next().is_some_and(|&(index, spot)| {
-                                !self.delete_at(kernel, depth, index, spot.number)
-                            })
+                            spots
+                                .next()
+                                .is_some_and(|&(index, spot)| !self.delete_at(kernel, depth, index, spot))
                         },
                     );
                 }

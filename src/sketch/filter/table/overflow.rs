@@ -3,9 +3,10 @@
 use bytemuck::Zeroable;
 
 use crate::base::block::Mover;
+use crate::base::boxed;
+use crate::base::cache::{self, LINE_BYTES};
 use crate::base::cost::size_class;
 use crate::base::error::Result;
-use crate::base::{boxed, cache};
 
 #[derive(Debug, Default, Zeroable)]
 pub struct Overflow {
@@ -31,6 +32,7 @@ impl Overflow {
         Ok(overflow)
     }
 
+    #[inline(always)]
     pub fn packed(&self) -> &[u8] {
         &self.block()[..self.len() * usize::from(self.width)]
     }
@@ -67,7 +69,12 @@ impl Overflow {
             .get(index * usize::from(self.width)..)?
             .first_chunk()
             .filter(|_| index < self.len())?;
-        Some(u64::from_le_bytes(*word) & u64::MAX.wrapping_shr(64 - 8 * u32::from(self.width)))
+        Some(u64::from_le_bytes(*word) & self.mask())
+    }
+
+    #[inline(always)]
+    fn mask(&self) -> u64 {
+        u64::MAX.wrapping_shr(64 - 8 * u32::from(self.width))
     }
 
     /// Numbers are spread evenly, so those of line `line` of `lines` are near this index.
@@ -78,23 +85,38 @@ impl Overflow {
 
     #[inline(always)]
     pub fn prefetch(&self, line: usize, lines: usize) {
-        cache::prefetch(self.block(), self.guess(line, lines) * usize::from(self.width));
+        let middle = self.guess(line, lines) * usize::from(self.width);
+        for offset in [middle.wrapping_sub(LINE_BYTES), middle, middle + LINE_BYTES] {
+            cache::prefetch(self.block(), offset);
+        }
     }
 
     /// How many numbers are lower than `number`, which belongs to line `line` of `lines`.
     #[inline(always)]
     pub fn rank(&self, number: u64, line: usize, lines: usize) -> usize {
-        const REACH: usize = 32;
-        let (guess, is_lower) =
-            (self.guess(line, lines), |index| self.get(index).is_some_and(|it| it < number));
-        let near = guess.saturating_sub(REACH)..(guess + REACH).min(self.len());
-        let inside = (near.start == 0 || is_lower(near.start - 1)) && !is_lower(near.end);
-        let (mut first, mut count) = if inside { (near.start, near.len()) } else { (0, self.len()) };
-        while count > 0 {
-            first += usize::from(is_lower(first + count / 2)) * count.div_ceil(2);
-            count /= 2;
+        const STEP: usize = 8;
+        let (block, width) = (self.block(), usize::from(self.width));
+        let Some(last) = self.len().checked_sub(1) else { return 0 };
+        // Indexes past the end read the last number again. No load below waits for another.
+        let is_lower = |index: usize| {
+            let word =
+                block[index.min(last) * width..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+            word & self.mask() < number
+        };
+        let lower_of =
+            |first: usize, step: usize| (0..STEP).filter(|count| is_lower(first + count * step)).count();
+        let mut first = self.guess(line, lines).saturating_sub(STEP * STEP / 2);
+        loop {
+            match lower_of(first, STEP) {
+                0 if first == 0 => return 0,
+                0 => first = first.saturating_sub(STEP * (STEP - 1)),
+                STEP if first < last => first += STEP * (STEP - 1),
+                steps => {
+                    let first = first + (steps - 1) * STEP;
+                    return (first + lower_of(first, 1)).min(self.len());
+                }
+            }
         }
-        first
     }
 
     /// Sets the length, and keeps the numbers that it still covers.

@@ -13,7 +13,7 @@ use crate::base::boxed;
 use crate::base::cache::{self, LINE_BYTES};
 use crate::base::cost::size_class;
 use crate::base::cpu::Kernel;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 
 /// Loads are in hundredths of the lines' slots. Past 100 a shard grows. About 6% of its numbers
 /// are in the overflow by then.
@@ -42,13 +42,15 @@ pub struct Spot {
     line: usize,
     /// The number less the start of its line's range.
     offset: u64,
+    /// That of the shard when the spot was worked out. A rebuild changes it.
+    line_range: u64,
 }
 
 impl Spot {
     /// A number whose line has yet to be worked out.
     #[inline(always)]
     pub fn unplaced(number: u64) -> Self {
-        Self { number, line: 0, offset: 0 }
+        Self { number, line: 0, offset: 0, line_range: u64::MAX }
     }
 }
 
@@ -110,18 +112,30 @@ impl Shard {
     #[inline(always)]
     pub fn spot(&self, number: u64) -> Spot {
         let range = self.line_range.max(1);
-        Spot { number, line: (number / range) as usize, offset: number % range }
+        Spot { number, line: (number / range) as usize, offset: number % range, line_range: self.line_range }
+    }
+
+    /// The spot again, if the shard has been rebuilt since it was worked out.
+    #[inline(always)]
+    pub fn refresh(&self, spot: Spot) -> Spot {
+        if spot.line_range == self.line_range { spot } else { self.spot(spot.number) }
     }
 
     #[inline(always)]
     pub fn prefetch(&self, spot: Spot) {
-        cache::prefetch(bytemuck::cast_slice::<_, u8>(self.lines()), spot.line.wrapping_mul(LINE_BYTES));
+        cache::prefetch(self.lines().as_flattened(), spot.line.wrapping_mul(LINE_BYTES));
     }
 
-    /// Prefetches the overflow if a write at the spot would need it. The line should have arrived.
+    /// The overflow's bytes, if the shard is so full that a write is likely to need them.
     #[inline(always)]
-    pub fn prefetch_overflow(&self, spot: Spot) {
-        if self.lines().get(spot.line).is_some_and(|line| self.format.is_full(line)) {
+    pub(super) fn busy_overflow(&self) -> &[u8] {
+        if self.overflow.len() > self.lines().len() / 2 { self.overflow.packed() } else { &[] }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_for_write(&self, spot: Spot) {
+        self.prefetch(spot);
+        if !self.busy_overflow().is_empty() {
             self.overflow.prefetch(spot.line, self.lines().len());
         }
     }
@@ -134,11 +148,11 @@ impl Shard {
     #[inline(always)]
     pub fn contains(&self, kernel: Kernel, spot: Spot) -> bool {
         let Some(line) = self.lines().get(spot.line) else { return false };
-        let Position { index, copies } = self.format.find(kernel, line, spot.offset);
-        if index == self.format.slots.into() {
+        let (present, at_end) = self.format.probe(kernel, line, spot.offset);
+        if at_end && !present {
             return self.overflow.get(self.overflow_rank(spot.number, spot)) == Some(spot.number);
         }
-        copies > 0
+        present
     }
 
     #[inline(always)]
@@ -173,7 +187,7 @@ impl Shard {
             let last = format.last(self.line_mut(spot));
             let pushed_out = spot.number - spot.offset + last;
             self.overflow.insert(self.overflow_rank(pushed_out, spot), pushed_out)?;
-            format.flip_last(self.line_mut(spot), u32::from(format.slots) - 1, last);
+            format.flip_last(self.line_mut(spot), last);
         }
         format.insert(self.line_mut(spot), found.in_line.index, spot.offset);
         self.entries += 1;
@@ -193,61 +207,68 @@ impl Shard {
         if was_full {
             let first = self.overflow_rank(start, spot);
             if let Some(next) = self.overflow.get(first).filter(|next| next - start < self.line_range) {
-                format.flip_last(self.line_mut(spot), u32::from(format.slots) - 1, next - start);
+                format.flip_last(self.line_mut(spot), next - start);
                 self.overflow.remove(first);
             }
         }
     }
 
-    /// Visits the numbers in order.
-    #[inline(always)]
-    pub fn for_each(&self, mut visit: impl FnMut(u64)) {
-        let (mut start, mut next) = (0, 0);
-        for line in self.lines() {
-            self.format.for_each(
-                line,
-                #[inline(always)]
-                |offset| visit(start + offset),
-            );
-            start += self.line_range;
-            while let Some(number) = self.overflow.get(next).filter(|&number| number < start) {
-                visit(number);
-                next += 1;
-            }
-        }
-    }
-
-    /// Lays the numbers that `keep` accepts out anew, in `lines` lines. A failure changes nothing.
-    pub fn rebuild(&mut self, range: u64, lines: usize, mut keep: impl FnMut(u64) -> bool) -> Result<()> {
-        let (line_range, width) = (line_range(range, lines), Overflow::width(range));
-        let (format, mut block) = (LineFormat::best(line_range), boxed::zeroed::<Line>(lines)?);
-        let (mut overflow, mut entries) = (Vec::with_capacity(self.overflow.bytes()), 0);
+    /// The numbers, in order.
+    pub fn numbers(&self) -> Result<Vec<u64>> {
+        let (mut numbers, most) = (Vec::new(), self.slots() as usize + self.overflow.len());
+        numbers.try_reserve_exact(most).or(Err(Error::AllocationFailed { needed: 8 * most as u64 }))?;
         Kernel::best().run(
             #[inline(always)]
             |_| {
-                let (mut line, mut start, mut len) = (0, 0, 0);
-                self.for_each(
-                    #[inline(always)]
-                    |number| {
-                        if !keep(number) {
-                            return;
-                        }
-                        while number - start >= line_range {
-                            (line, start, len) = (line + 1, start + line_range, 0);
-                        }
-                        if len < format.slots.into() {
-                            format.flip_last(&mut block[line], len, number - start);
-                        } else {
-                            overflow.extend_from_slice(&number.to_le_bytes()[..width]);
-                        }
-                        (len, entries) = (len + 1, entries + 1);
-                    },
-                );
+                let (mut start, mut next) = (0, 0);
+                for line in self.lines() {
+                    self.format.decode(line, start, &mut numbers);
+                    start += self.line_range;
+                    while let Some(number) = self.overflow.get(next).filter(|&number| number < start) {
+                        numbers.push(number);
+                        next += 1;
+                    }
+                }
+            },
+        );
+        Ok(numbers)
+    }
+
+    /// A shard of `lines` lines that holds sorted `numbers`, which are below `range`.
+    pub fn of(range: u64, lines: usize, numbers: &[u64]) -> Result<Self> {
+        Self::with_format(range, LineFormat::best(line_range(range, lines)), lines, numbers)
+    }
+
+    fn with_format(range: u64, format: LineFormat, lines: usize, numbers: &[u64]) -> Result<Self> {
+        let (line_range, width) = (line_range(range, lines), Overflow::width(range));
+        let (mut block, mut overflow) =
+            (boxed::zeroed::<Line>(lines)?, Vec::with_capacity(numbers.len() / 3));
+        Kernel::best().run(
+            #[inline(always)]
+            |_| {
+                let (mut start, mut rest) = (0, numbers);
+                for line in &mut block {
+                    let in_line = |number: &u64| *number < start + line_range;
+                    let (held, later) =
+                        rest.split_at(rest[..rest.len().min(format.slots.into())].partition_point(in_line));
+                    (*line, rest) = (format.encode(held, start), later);
+                    while let Some((number, later)) = rest.split_first().filter(|(number, _)| in_line(number))
+                    {
+                        overflow.extend_from_slice(&number.to_le_bytes());
+                        overflow.truncate(overflow.len() + width - 8);
+                        rest = later;
+                    }
+                    start += line_range;
+                }
             },
         );
         let overflow = Overflow::from_packed(range, &overflow)?;
-        *self = Self { lines: (entries > 0).then_some(block), overflow, line_range, entries, format };
-        Ok(())
+        Ok(Self { lines: Some(block), overflow, line_range, entries: numbers.len() as u32, format })
+    }
+
+    /// Lays the numbers out anew, in `lines` lines. A failure changes nothing.
+    pub fn rebuild(&mut self, range: u64, lines: usize) -> Result<()> {
+        Self::of(range, lines, &self.numbers()?).map(|shard| *self = shard)
     }
 
     /// Gives memory back if enough numbers have gone.
@@ -260,9 +281,11 @@ impl Shard {
 
     fn take_fewer_lines(&mut self, range: u64) {
         let lines = whole_class(lines_for(self.entries.into(), range, LOAD_AFTER_SHRINKING));
-        if lines < self.lines().len() || self.entries == 0 {
+        if self.entries == 0 {
+            *self = Self::default();
+        } else if lines < self.lines().len() {
             // If no smaller block can be had, the larger one will do.
-            let _ = self.rebuild(range, lines, |_| true);
+            let _ = self.rebuild(range, lines);
         }
     }
 
@@ -277,38 +300,21 @@ impl Shard {
     ) -> Option<(Self, u64)> {
         let line_range = line_range(range, lines.len());
         let format = LineFormat::new(line_range, remainder_bits)?;
-        let (mut start, mut next, mut sound) = (0, 0, true);
-        let (mut last, mut copies, mut entries, mut distinct) = (None, 0, 0, 0);
-        Kernel::best().run(
-            #[inline(always)]
-            |_| {
-                for line in &lines {
-                    let end = (start + line_range).min(range);
-                    let mut check = |number: u64| {
-                        copies = if last == Some(number) { copies + 1 } else { 1 };
-                        sound &=
-                            last <= Some(number) && (start..end).contains(&number) && copies <= most_copies;
-                        (last, entries, distinct) =
-                            (Some(number), entries + 1, distinct + u64::from(copies == 1));
-                    };
-                    format.for_each(
-                        line,
-                        #[inline(always)]
-                        |offset| check(start.wrapping_add(offset)),
-                    );
-                    while let Some(number) =
-                        overflow.get(next).filter(|&number| number < end && format.is_full(line))
-                    {
-                        check(number);
-                        next += 1;
-                    }
-                    sound &= format.is_well_formed(line);
-                    start += line_range;
-                }
-            },
-        );
-        let sound = sound && next == overflow.len() && (1..=MOST_ENTRIES).contains(&entries);
-        sound.then_some((Self { lines: Some(lines), overflow, line_range, entries, format }, distinct))
+        if !lines.iter().all(|line| format.is_well_formed(line)) {
+            return None;
+        }
+        let stored = Self { lines: Some(lines), overflow, line_range, entries: 0, format };
+        let (numbers, most_copies) = (stored.numbers().ok()?, most_copies as usize);
+        let sound = (1..=MOST_ENTRIES as usize).contains(&numbers.len())
+            && numbers.is_sorted()
+            && numbers.last() < Some(&range)
+            && numbers.iter().zip(numbers.iter().skip(most_copies)).all(|(number, later)| number != later);
+        let distinct = 1 + numbers.windows(2).filter(|pair| pair[0] != pair[1]).count() as u64;
+        // The same numbers always give the same bytes.
+        let shard =
+            Self::with_format(range, format, stored.lines().len(), Some(&numbers).filter(|_| sound)?).ok()?;
+        (shard.lines == stored.lines && shard.overflow.packed() == stored.overflow.packed())
+            .then_some((shard, distinct))
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {

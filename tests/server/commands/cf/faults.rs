@@ -163,7 +163,9 @@ fn impossible_headers_and_a_layer_over_4_gib_are_refused() {
 #[test]
 fn a_cursor_inside_a_layer_gives_the_rest_and_a_chunk_past_the_end_is_refused() {
     let (_server, mut client) = start();
-    client.load_chunks("f", &[(1, header(4, 1, [2, 20, 1]))]);
+    let mut of_eight_items = header(4, 1, [2, 20, 1]);
+    of_eight_items[0] = 8;
+    client.load_chunks("f", &[(1, of_eight_items)]);
     client.error("CF.LOADCHUNK f 13 WXYZ");
     client.run("CF.LOADCHUNK f 9 abcdefgh");
     client.error("CF.LOADCHUNK f 13 WXYZ");
