@@ -27,7 +27,7 @@ fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let words = words.iter().map(Arg::bytes);
     // Our own primaries send a header instead, so a replayed one is RedisBloom's.
     let options = match call.server().origin() {
-        Origin::Replay => CfOptions::of_replayed_reserve(&words.collect::<Vec<_>>()),
+        Origin::Replay => CfOptions::of_replayed_reserve(&Vec::from_iter(call.args().iter().map(Arg::bytes))),
         Origin::Client | Origin::ReplayedScript => CfOptions::of_reserve(words),
     }?;
     reserve::reserve::<DeletableFilter>(call.write(key)?, &options)
@@ -41,7 +41,8 @@ pub(super) fn params_for(
     let defaults = settings::defaults();
     let sized = || CfParams { capacity: defaults.capacity.max(items(defaults.format)), ..defaults };
     // A filter that a replay creates from our settings has to take every item that the first one took.
-    let growing = |defaults: CfParams| CfParams { expansion: defaults.expansion.max(1), ..defaults };
+    let growing =
+        |defaults: CfParams| CfParams { expansion: defaults.expansion.max(1), ..options.fitting(defaults) };
     let with_fixed_seed = |params: CfParams| {
         note_that_copies_may_differ();
         CfParams { seed: params.seed.or((params.format == Format::Native).then_some(0)), ..params }

@@ -18,7 +18,7 @@ const INSERT_CAPACITY: Error =
     Error::Message("Capacity must be in the range [cf-bucket-size * 2, 1099511627776]");
 
 /// A RedisBloom replica takes no sizes in CF.INSERT but the capacity, of which the last one counts.
-/// So a primary passes the other sizes of a filter in RedisBloom's format as an earlier capacity:
+/// So a primary passes the other sizes of a filter in RedisBloom's format as an earlier capacity, given twice:
 /// this bit, then 8 bits of bucket size, 16 of iterations, and 5 for the bit length of the expansion.
 const PACKED_SIZES: u64 = 1 << 29;
 
@@ -142,7 +142,8 @@ impl AddOptions for CfOptions {
 impl CfOptions {
     fn take_capacity(&mut self, text: &[u8]) -> Result<()> {
         let earlier = self.capacity.replace(parse_capacity(text, INSERT_CAPACITY)?);
-        if let Some(packed) = earlier.filter(|packed| packed / PACKED_SIZES == 1) {
+        if let Some(packed) = earlier.filter(|packed| packed / PACKED_SIZES == 1 && earlier == self.capacity)
+        {
             self.bucket_size = Some(((packed >> 21) as u8).max(1));
             self.max_iterations = Some(((packed >> 5) as u16).max(1));
             self.expansion = Some(((1u32 << (packed % 32)) / 2).min(MAX_EXPANSION.into()) as u16);
@@ -157,7 +158,7 @@ impl CfOptions {
         let Some(seed) = params.seed else {
             let sizes = u64::from(bucket_size) << 21 | u64::from(max_iterations) << 5;
             let packed = PACKED_SIZES | sizes | u64::from(u16::BITS - expansion.leading_zeros());
-            return format!("CAPACITY {packed} CAPACITY {capacity}");
+            return format!("CAPACITY {packed} CAPACITY {packed} CAPACITY {capacity}");
         };
         format!(
             "CAPACITY {capacity} ERROR {error:e} SEED {seed} BUCKETSIZE {bucket_size} \
@@ -185,9 +186,10 @@ impl CfOptions {
             .map(|_| options)
     }
 
-    /// As RedisBloom reads them: it looks for the first of each of its options, and ignores other words.
+    /// Reads the arguments of CF.RESERVE from its key on, as RedisBloom does: it looks for the first of
+    /// each of its options, even in the key, and ignores other words.
     pub fn of_replayed_reserve(words: &[&[u8]]) -> Result<Self> {
-        let capacity = parse_capacity(words.first().ok_or(Error::Arity)?, RESERVE_CAPACITY)?;
+        let capacity = parse_capacity(words.get(1).ok_or(Error::Arity)?, RESERVE_CAPACITY)?;
         let mut options = Self { capacity: Some(capacity), ..Self::default() };
         for keyword in &RESERVING[..3] {
             if let Some(at) = words.iter().position(|word| keyword.part.matches(word)) {
@@ -216,6 +218,12 @@ impl CfOptions {
             expansion: self.expansion.unwrap_or(defaults.expansion),
             seed: self.seed,
         })
+    }
+
+    /// The defaults, with a bucket size that the capacity allows.
+    pub fn fitting(&self, defaults: CfParams) -> CfParams {
+        let most = self.capacity.map_or(u64::MAX, |capacity| (capacity / 2).max(1));
+        CfParams { bucket_size: u64::from(defaults.bucket_size).min(most) as u8, ..defaults }
     }
 
     /// Whether the options only make sense for a native filter.

@@ -36,8 +36,9 @@ impl<'a> Explicit<'a> {
         // A replay would believe a client's time, and a RedisBloom replica would refuse some options.
         let plain = *options == F::Options::default()
             || options.time().is_none() && filter.format() == Format::Native;
-        // A copy with other fingerprints has to decide for itself which items to leave out.
-        let whole = added.error.is_none() && (!added.left_out || copies_may_differ());
+        // A native copy with other fingerprints has to decide for itself which items to leave out.
+        let whole = added.error.is_none()
+            && (!added.left_out || copies_may_differ() && filter.format() == Format::Native);
         if plain && whole && !created && !advanced {
             return None;
         }

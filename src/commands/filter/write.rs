@@ -63,11 +63,8 @@ pub fn add<F: FilterFamily>(
     let refused_there_too = matches!(added.error, Some(Error::Full | Error::TooManyLayers(_)))
         && filter.format() == Format::RedisBloom
         && env.is_replay();
-    if !events.is_empty()
-        || added.done > 0
-            && (!added.left_out || *options == F::Options::default() && added.error.is_none())
-            && copies_may_differ()
-    {
+    let repeatable = !added.left_out || added.error.is_none() && filter.format() == Format::Native;
+    if !events.is_empty() || added.done > 0 && repeatable && copies_may_differ() {
         let explicit = Explicit::new(
             filter,
             options,

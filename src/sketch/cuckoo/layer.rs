@@ -21,6 +21,12 @@ impl Entry {
         Self { index: hash as usize, fingerprint: (hash % 255) as u8 + 1 }
     }
 
+    /// Its two buckets, in a layer of `mask + 1`.
+    #[inline(always)]
+    pub fn buckets(self, mask: usize) -> [usize; 2] {
+        [self.index & mask, self.flipped().index & mask]
+    }
+
     /// The same fingerprint in its other bucket.
     #[inline(always)]
     fn flipped(self) -> Self {
@@ -60,7 +66,7 @@ impl Layer {
     /// The offsets of an entry's two buckets.
     #[inline(always)]
     fn starts(&self, size: usize, entry: Entry) -> [usize; 2] {
-        [(entry.index & self.mask) * size, (entry.flipped().index & self.mask) * size]
+        entry.buckets(self.mask).map(|bucket| bucket * size)
     }
 
     #[inline(always)]
@@ -140,11 +146,13 @@ impl Layer {
 
     /// Moves each fingerprint to the oldest of `older` that has room for it. None of those has more
     /// buckets than this layer, so a bucket's number has all the bits of the hash that they need.
+    ///
+    /// If all layers have one size, `full_in` may count for each bucket the oldest layers in which it
+    /// is known to be full. That keeps a long chain from taking quadratic time.
     #[inline(always)]
-    pub fn drain_into(&mut self, size: usize, older: &mut [Self]) {
+    pub fn drain_into(&mut self, size: usize, older: &mut [Self], full_in: &mut [u32]) {
         let full = older.iter().take_while(|layer| layer.is_full()).count();
-        let older = &mut older[full..];
-        if older.is_empty() || self.store.items == 0 {
+        if full == older.len() || self.store.items == 0 {
             return;
         }
         for part in self.store.written() {
@@ -155,11 +163,20 @@ impl Layer {
                 while occupied != 0 {
                     let at = occupied.trailing_zeros() as usize;
                     let entry = Entry { index: (start + at) / size, fingerprint: run[at] };
-                    for layer in &mut *older {
+                    let buckets = entry.buckets(self.mask);
+                    let known =
+                        buckets.map(|bucket| full_in.get(bucket).map_or(0, |&layers| layers as usize));
+                    for (depth, layer) in older.iter_mut().enumerate().skip(full.max(known[0].min(known[1])))
+                    {
                         if layer.place(size, entry) {
                             run[at] = EMPTY;
                             self.store.items -= 1;
                             break;
+                        }
+                        for bucket in buckets {
+                            if let Some(layers) = full_in.get_mut(bucket) {
+                                *layers = (*layers).max(depth as u32 + 1);
+                            }
                         }
                     }
                     occupied &= occupied - 1;

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::layer::Entry;
-use super::{Cuckoo, scan};
+use super::{Cuckoo, hint, scan};
 use crate::sketch::filter::pending::{BATCH, Pending};
 
 /// How many of the newest layers are fetched for a batch of writes. Most adds end in the newest, and the
@@ -16,9 +16,16 @@ pub fn hash(item: &[u8]) -> u64 {
 }
 
 impl Cuckoo {
+    /// The hash of a single command's item.
+    #[inline(always)]
+    pub fn hash_one(&self, item: &[u8]) -> u64 {
+        hint::note(&self.layers[self.layers.len() - 1], self.geometry.bucket_size);
+        hash(item)
+    }
+
     #[inline]
     pub fn contains_one(&self, item: &[u8]) -> bool {
-        self.contains_hashed(hash(item))
+        self.contains_hashed(self.hash_one(item))
     }
 
     /// Looks up the item that has this hash from [`Self::prefetch`].

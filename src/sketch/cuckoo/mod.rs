@@ -10,6 +10,7 @@
 mod chunks;
 mod encoding;
 mod geometry;
+pub(crate) mod hint;
 mod layer;
 mod lookup;
 mod scan;
@@ -18,7 +19,6 @@ mod update;
 pub use self::encoding::ENCODING;
 use self::geometry::Geometry;
 pub use self::geometry::{LAYER_TOO_LARGE, MAX_LAYERS};
-pub use self::lookup::hash;
 use self::{chunks::Cursors, layer::Layer};
 use crate::base::block::{Block, Mover};
 use crate::base::cost::Cost;

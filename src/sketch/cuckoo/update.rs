@@ -4,7 +4,6 @@
 
 use super::chunks::Cursors;
 use super::layer::{Entry, Layer};
-use super::lookup::hash;
 use super::{Cuckoo, MAX_LAYERS, scan};
 use crate::base::boxed;
 use crate::base::env::{self, Env};
@@ -21,7 +20,7 @@ impl Cuckoo {
     /// Adds an item, growing to at most `max_layers` layers for it. A failure changes nothing.
     #[inline]
     pub fn add_one(&mut self, item: &[u8], max_layers: usize, env: &dyn Env) -> Result<()> {
-        self.add_hashed(hash(item), max_layers, env)
+        self.add_hashed(self.hash_one(item), max_layers, env)
     }
 
     /// Adds the item that has this hash from [`Self::prefetch`].
@@ -75,7 +74,7 @@ impl Cuckoo {
     /// Deletes one copy of an item, and says whether there was one. It may compact, and so drop layers.
     #[inline]
     pub fn delete_one(&mut self, item: &[u8]) -> bool {
-        self.delete_hashed(hash(item))
+        self.delete_hashed(self.hash_one(item))
     }
 
     /// Deletes the item that has this hash from [`Self::prefetch`].
@@ -113,6 +112,8 @@ impl Cuckoo {
     #[cold]
     fn compact_until(&mut self, until: Until) -> bool {
         let (mut changed, mut kept) = (std::mem::take(&mut self.deletes) > 0, self.layers.len());
+        let long = kept > 32 && self.geometry.expansion == 1;
+        let mut full_in = vec![0; if long { self.layers[0].buckets() as usize } else { 0 }];
         for depth in (1..kept).rev() {
             let (older, newer) = self.layers.split_at_mut(depth);
             let layer = &mut newer[0];
@@ -120,7 +121,7 @@ impl Cuckoo {
             scan::with_size(
                 self.geometry.bucket_size,
                 #[inline(always)]
-                |size| layer.drain_into(size, older),
+                |size| layer.drain_into(size, older, &mut full_in),
             );
             changed |= layer.store.items < before;
             if layer.store.items == 0 && depth + 1 == kept {

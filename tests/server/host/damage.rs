@@ -17,7 +17,7 @@ pub fn assert_damage_does_no_harm(client: &mut Client, members: &[String], calls
     // The first ten bytes are the server's: the type and its id.
     // With just two bytes cut, the server takes its own footer for the value's last byte and end
     // mark, and only a checksum can tell.
-    let ends_in_bits = !native && client.family == "CF";
+    let ends_in_bits = !native && client.family.to_string() == "CF";
     for len in (10..value.len()).filter(|&len| !ends_in_bits || len + 2 != value.len()) {
         assert_contains(
             client.error_with("RESTORE cut 0", sealed([&value[..len], footer].concat())),

@@ -52,6 +52,12 @@ impl NativeCf {
         Ok(Self { set, deletes: 0, bucket_size, max_iterations, expansion })
     }
 
+    /// The count stops where a reply's integers do.
+    #[inline(always)]
+    fn count_deletes(&mut self, more: u64) {
+        self.deletes = (self.deletes + more).min(i64::MAX as u64);
+    }
+
     fn params(&self) -> CfParams {
         let Design { seed, error, first, .. } = self.set.table.design();
         let Self { bucket_size, max_iterations, expansion, .. } = *self;
@@ -165,7 +171,7 @@ impl DeletableFilter {
             |body| {
                 let outcome = match body {
                     Body::Native(native) => native.set.add_one(item, env),
-                    Body::RedisBloom(filter) => add_to_cuckoo(filter, cuckoo::hash(item), max_layers, env),
+                    Body::RedisBloom(filter) => add_to_cuckoo(filter, filter.hash_one(item), max_layers, env),
                 };
                 let changed = outcome.is_ok();
                 Added {
@@ -220,7 +226,7 @@ impl DeletableFilter {
                 let changed = match body {
                     Body::Native(native) => {
                         let deleted = native.set.delete_one(item);
-                        native.deletes += u64::from(deleted);
+                        native.count_deletes(deleted.into());
                         deleted
                     }
                     Body::RedisBloom(cuckoo) => cuckoo.delete_one(item),
@@ -236,7 +242,7 @@ impl DeletableFilter {
             match body {
                 Body::Native(native) => {
                     native.set.delete_batch(items, deleted);
-                    native.deletes += deleted.iter().filter(|&&deleted| deleted).count() as u64;
+                    native.count_deletes(deleted.iter().filter(|&&deleted| deleted).count() as u64);
                 }
                 Body::RedisBloom(cuckoo) => {
                     for (deleted, hash) in deleted.iter_mut().zip(cuckoo.prefetch(items)) {

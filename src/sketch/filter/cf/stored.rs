@@ -102,6 +102,7 @@ impl Stored for DeletableFilter {
     #[inline(always)]
     fn prefetch_for(item: &[u8]) {
         hint::prefetch_for(item);
+        cuckoo::hint::prefetch_for(item);
     }
 
     fn has_many_blocks(&self) -> bool {

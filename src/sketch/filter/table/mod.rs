@@ -20,7 +20,7 @@ pub mod shard;
 use arrayvec::ArrayVec;
 
 use self::layer::{Cell, Extra, Layer, Plan};
-use self::shard::{MOST_ENTRIES, Spot};
+use self::shard::Spot;
 use super::batch::Hashes;
 use super::params::{self, LOOSEST_ERROR};
 use super::pending::{BATCH, Pending};
@@ -254,9 +254,6 @@ impl<X: Extra> Table<X> {
     pub fn grow_shard(&mut self, depth: usize, index: usize, env: &dyn Env) -> Result<()> {
         let plan = self.layers[depth].plan();
         self.edit(depth, index, |Cell { shard, .. }, held| {
-            if shard.entries >= MOST_ENTRIES {
-                return Err(Error::Full);
-            }
             let (lines, full) = (shard.lines().len(), plan.full_lines());
             let next = shard::whole_class(lines + 1);
             // Larger steps mean fewer rebuilds. A first layer is expected to fill anyway, and a later

@@ -7,7 +7,7 @@
 
 use super::layer::{Cell, Extra, Layer};
 use super::repeats::Repeats;
-use super::shard::Spot;
+use super::shard::{MOST_ENTRIES, Spot};
 use super::{Spots, Table, admit};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
@@ -93,7 +93,7 @@ impl Multiset {
         let shard = &layer.cell(index).shard;
         let (mut spot, number) = (shard.refresh(spot), spot.number);
         let mut found = shard.find(kernel, spot);
-        if found.copies == 0 && layer.distinct >= layer.limit {
+        if found.copies == 0 && layer.distinct >= layer.limit || shard.entries >= MOST_ENTRIES {
             return Err(Error::Full);
         }
         if found.copies == Repeats::MOST_COPIES {

@@ -199,3 +199,25 @@ fn the_sizes_in_an_rdb_value_are_checked() {
         assert_contains(client.error_with("RESTORE altered 0", sealed(altered)), "Bad data format");
     }
 }
+
+#[test]
+fn a_replica_gets_no_refused_item_after_a_start_from_redisblooms_aof() {
+    let primary = Server::new(&format!("{PLAIN_AOF}\nrepl-diskless-sync-delay 0"), "CF_MAX_EXPANSIONS 2");
+    let primary = primary.with_aof(&[crate::host::aof::command("CF.ADD old", "x")]).with_port().started();
+    let replica = crate::topology::node("", "");
+    crate::topology::follow(&replica, &primary);
+    let answers: Vec<i8> = primary.client().with("CF.INSERT old ITEMS", items("x", 0..3000));
+    assert!(answers.contains(&-1));
+    crate::topology::assert_same(&replica, &primary);
+}
+
+#[test]
+fn compacting_a_long_chain_moves_each_fingerprint_to_the_oldest_layer_with_room() {
+    let (_server, mut client) = start();
+    // Each layer has two buckets of one slot, and a fingerprint of 1 may be in either.
+    let (mut header, bytes) = (header(2, 20_000, [1, 20, 1]), [0, 1].repeat(20_000));
+    header[0] = 1;
+    client.load_chunks("f", &[(1, header), (1 + bytes.len() as u64, bytes)]);
+    client.run("CF.COMPACT f");
+    assert_eq!((client.info("f", "FILTERS"), client.info("f", "ITEMS")), (10_000, 20_000));
+}
