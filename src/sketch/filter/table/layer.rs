@@ -65,7 +65,7 @@ pub struct Plan {
 impl Plan {
     /// A first layer of `shards` shards that keeps `rate` with `limit` items.
     pub fn first(limit: u64, rate: f64, shards: u64) -> Self {
-        Self { shards, range: libm::ceil(limit as f64 / rate / shards as f64) as u64, limit }
+        Self { shards, range: (libm::ceil(limit as f64 / rate / shards as f64) as u64).next_multiple_of(8), limit }
     }
 
     /// How many shards a first layer should have.
