@@ -141,8 +141,7 @@ pub enum Error {
     MergeMismatch(&'static str),
     #[error(
         "ERR cannot merge: the union would pass the error rate, with about {items} items in a layer for \
-         {capacity}; reserve each filter with the capacity of the whole union (for a window, four times \
-         the union of its busiest quarter)"
+         {capacity}; reserve each filter with the capacity of the whole union"
     )]
     MergeOverflow { items: u64, capacity: u64 },
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use redis_module::raw;
 
 use super::callbacks;
-use super::handles::{self, Handles};
+use super::handles::{self, Handles, Upkeep};
 use super::timer::Task;
 use super::value::Value;
 use crate::base::block::NATURAL_ALIGN;
@@ -47,5 +47,6 @@ pub unsafe fn register<T: KeyType>(ctx: *mut raw::RedisModuleCtx) -> Result<(), 
             return Err(format!("the data type {name:?} shares its handles with another"));
         }
     }
-    handles::ALL.lock().map(|mut all| all.push(T::handles())).map_err(|error| error.to_string())
+    let upkeep = T::on_wake().map(|wake| Upkeep { wake, tidy: Value::<T>::tidy });
+    handles::ALL.lock().map(|mut all| all.push((T::handles(), upkeep))).map_err(|error| error.to_string())
 }

@@ -64,12 +64,18 @@ pub struct WriteEnv<'a> {
     /// The time that the command names. Only a replay's is believed.
     named_time: Option<u64>,
     now: OnceCell<u64>,
+    guarded: bool,
 }
 
 impl<'a> WriteEnv<'a> {
     #[inline(always)]
     pub fn new(server: Server<'a>, named_time: Option<u64>) -> Self {
-        Self { server, named_time, now: OnceCell::new() }
+        Self { server, named_time, now: OnceCell::new(), guarded: true }
+    }
+
+    /// For the rest of a write that must not be refused halfway.
+    pub fn without_memory_guard(self) -> Self {
+        Self { guarded: false, ..self }
     }
 }
 
@@ -81,7 +87,7 @@ impl Env for WriteEnv<'_> {
     }
 
     fn admit(&self, extra: Cost, held: u64) -> Result<()> {
-        self.server.admit(extra, held)
+        if self.guarded { self.server.admit(extra, held) } else { Ok(()) }
     }
 
     fn is_replay(&self) -> bool {

@@ -10,7 +10,7 @@ use super::datatype::{self, KeyType};
 use super::info::Info;
 use super::server::{self, Server};
 use super::settings::{self, Setting};
-use super::{ERR, OK, alloc, config, log, options, register, replay, stats};
+use super::{ERR, OK, alloc, config, events, log, options, register, replay, stats};
 use crate::base::cpu::Kernel;
 use crate::base::error::Result;
 
@@ -98,7 +98,8 @@ unsafe fn set_up(
             .iter()
             .flat_map(|family| &family.commands)
             .filter(|command| command.access == Access::Grow);
-        replay::watch(ctx, growing.map(|command| command.name.clone()));
+        events::subscribe(ctx);
+        replay::watch(growing.map(|command| command.name.clone()));
         Ok(())
     }
 }

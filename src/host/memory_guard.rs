@@ -28,7 +28,7 @@ pub fn admit(server: Server, extra: Cost, held: u64, is_replay: impl FnOnce() ->
         return Ok(());
     }
     if !is_replay() {
-        if server.has(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) {
+        if extra.charged > 0 && server.has(raw::REDISMODULE_CTX_FLAGS_MAXMEMORY) {
             admit_under_maxmemory(server, extra, held)?;
         }
         admit_on_machine(server, extra.bytes)?;

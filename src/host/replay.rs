@@ -91,7 +91,7 @@ static GROWING_COMMANDS: OnceLock<Vec<String>> = OnceLock::new();
 
 /// A replica that is held to its own `maxmemory` rejects the primary's commands before they reach the
 /// module. Only its statistics show that: ours were rejected while the primary got errors.
-fn stop_if_the_server_rejected_a_write(server: Server) {
+pub(super) fn stop_if_the_server_rejected_a_write(server: Server) {
     static LAST: Mutex<Option<(u64, u64)>> = Mutex::new(None);
     const LIMITED_REPLICA: u32 = raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_MAXMEMORY;
     let now = (server.flags() & LIMITED_REPLICA == LIMITED_REPLICA).then(|| {
@@ -119,51 +119,27 @@ fn stop(failure: impl Display) -> ! {
     std::process::exit(1)
 }
 
-/// Follows the server's events that tell of a replay. `growing` names the commands that can take memory.
-///
-/// # Safety
-///
-/// `ctx` is the context that the module is being loaded with.
-pub(super) unsafe fn watch(ctx: *mut raw::RedisModuleCtx, growing: impl Iterator<Item = String>) {
+/// Names the commands that can take memory.
+pub(super) fn watch(growing: impl Iterator<Item = String>) {
     GROWING_COMMANDS.get_or_init(|| growing.chain(["copy".into(), "restore".into()]).collect());
+}
 
-    unsafe extern "C" fn on_event(
-        ctx: *mut raw::RedisModuleCtx,
-        event: raw::RedisModuleEvent,
-        step: u64,
-        _: *mut c_void,
-    ) {
-        // SAFETY: the server passes a live context, on its main thread.
-        stop_if_the_server_rejected_a_write(unsafe { Server::new(ctx) });
-        let running = IMPORTS.load(Relaxed);
-        match step {
-            _ if event.id == raw::REDISMODULE_EVENT_CRON_LOOP => {}
-            _ if event.id == raw::REDISMODULE_EVENT_LOADING => {
-                LOADING_AOF.store(step == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START, Relaxed)
-            }
-            raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_STARTED => {
-                IMPORTS.store(running + 1, Relaxed)
-            }
-            raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
-            | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_COMPLETED => {
-                IMPORTS.store(running.saturating_sub(1), Relaxed)
-            }
-            _ => {}
+pub(super) fn on_loading(server: Server, step: u64) {
+    LOADING_AOF.store(step == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START, Relaxed);
+    // This takes the first reading of a new replica's statistics.
+    stop_if_the_server_rejected_a_write(server);
+}
+
+pub(super) fn on_slot_migration(step: u64) {
+    let running = IMPORTS.load(Relaxed);
+    match step {
+        raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_STARTED => {
+            IMPORTS.store(running + 1, Relaxed)
         }
-    }
-    // SAFETY: the function tested for came with the last event. Valkey gives its number another meaning.
-    unsafe {
-        let subscribe = |id| {
-            api!(RedisModule_SubscribeToServerEvent)(
-                ctx,
-                raw::RedisModuleEvent { id, dataver: 1 },
-                Some(on_event),
-            )
-        };
-        subscribe(raw::REDISMODULE_EVENT_LOADING);
-        subscribe(raw::REDISMODULE_EVENT_CRON_LOOP);
-        if { raw::RedisModule_ClusterCanAccessKeysInSlot }.is_some() {
-            subscribe(raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION);
+        raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
+        | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_COMPLETED => {
+            IMPORTS.store(running.saturating_sub(1), Relaxed)
         }
+        _ => {}
     }
 }

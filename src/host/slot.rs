@@ -12,8 +12,7 @@ use super::key::Key;
 use super::replicate::{Piece, Replicate};
 use super::server::Server;
 use super::value::Value;
-use super::{options, stats, timer};
-use crate::base::env::Env;
+use super::{options, stats};
 use crate::base::error::{Error, Result};
 
 /// What a write did.
@@ -46,8 +45,6 @@ pub struct Slot<'c, T: KeyType> {
     stored: Option<NonNull<Value<T>>>,
     /// A value that the commit will put at the key.
     unstored: Option<Box<Value<T>>>,
-    /// The value's wake time when the key was opened, which already has its timer.
-    wake_time: Option<u64>,
     name: &'c Arg,
     server: Server<'c>,
     changed: bool,
@@ -60,10 +57,8 @@ impl<'c, T: KeyType> Slot<'c, T> {
     #[inline(always)]
     pub(super) unsafe fn open(server: Server<'c>, name: &'c Arg) -> Result<Self> {
         let key = Key::open(server, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
-        let mut slot =
-            Self { key, stored: None, unstored: None, wake_time: None, name, server, changed: false };
+        let mut slot = Self { key, stored: None, unstored: None, name, server, changed: false };
         slot.stored = slot.key.value()?;
-        slot.wake_time = slot.any_value().and_then(|value| value.wake_time());
         Ok(slot)
     }
 
@@ -143,23 +138,18 @@ impl<'c, T: KeyType> Slot<'c, T> {
         }
     }
 
-    /// Counts the value's size, sets its timer, and puts it at the key under its data type.
+    /// Counts the value's size, and puts it at the key under its data type.
     fn update_key(&mut self) {
         // SAFETY: the key is open.
         let stored_type = unsafe { api!(RedisModule_ModuleTypeGetType)(self.key.0) };
-        let (server, name, is_new) = (self.server, self.name, self.is_new());
+        let is_new = self.is_new();
         let Some(holder) = self.holder() else { return };
         holder.recount();
         let Some(value) = &holder.contents else { return };
-        let (data_type, wake_time) = (datatype::of(value), value.wake_time());
+        let data_type = datatype::of(value);
         if data_type != stored_type && !is_new {
             // The server has no way to change a value's type but to set a new value.
             self.unstored = holder.contents.take().map(Value::new);
-        }
-        if let Some((time, task)) =
-            wake_time.zip(T::on_wake()).filter(|_| wake_time != self.wake_time && !server.is_replay())
-        {
-            timer::schedule(server, time.saturating_sub(server.now()) + 1, task, name);
         }
         let Some(value) = self.unstored.take() else { return };
         // SAFETY: the key is open for writing. The server frees the old value and owns the new.

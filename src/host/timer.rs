@@ -1,4 +1,4 @@
-//! Running a task on a key later.
+//! Running a task on a key soon, as a unit of its own.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -12,18 +12,17 @@ use super::server::Server;
 #[derive(Clone, Copy)]
 pub struct Task(pub(super) fn(Server, &Arg));
 
-/// Runs `task` after `delay` milliseconds on `key`, if the server is then a
-/// primary. It waits while writes are paused.
-pub(super) fn schedule(server: Server, delay: u64, task: Task, key: &Arg) {
+/// Runs `task` on `key` in the selected database, if the server is then a primary that may write.
+pub(super) fn schedule(server: Server, task: Task, key: &Arg) {
     unsafe extern "C" fn fire(ctx: *mut raw::RedisModuleCtx, data: *mut c_void) {
         // SAFETY: `data` is the box made below, and a timer fires once, with a live context.
         unsafe {
             let (task, key) = *Box::from_raw(data.cast::<(Task, Arg)>());
             let server = Server::new(ctx);
-            if server.has(raw::REDISMODULE_CTX_FLAGS_LOADING) || api!(RedisModule_AvoidReplicaTraffic)() != 0
+            if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER)
+                && !server.has(raw::REDISMODULE_CTX_FLAGS_LOADING)
+                && api!(RedisModule_AvoidReplicaTraffic)() == 0
             {
-                schedule(server, 1000, task, &key);
-            } else if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER) {
                 (task.0)(server, &key);
             }
             api!(RedisModule_FreeString)(null_mut(), key.0);
@@ -32,7 +31,6 @@ pub(super) fn schedule(server: Server, delay: u64, task: Task, key: &Arg) {
     // SAFETY: the timer gets a copy of the name that belongs to no context, and frees it.
     unsafe {
         let key = Arg(api!(RedisModule_CreateStringFromString)(null_mut(), key.0));
-        let data = Box::into_raw(Box::new((task, key)));
-        api!(RedisModule_CreateTimer)(server.ctx, delay as i64, Some(fire), data.cast());
+        api!(RedisModule_CreateTimer)(server.ctx, 0, Some(fire), Box::into_raw(Box::new((task, key))).cast());
     }
 }

@@ -2,11 +2,20 @@
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use super::stats;
 use crate::base::error::{Error, Result};
 use crate::sketch::stored::Stored;
+
+/// The earliest time at which some value wakes or needs tidying. It may be too early, never too late.
+pub static EARLIEST_DUE: AtomicU64 = AtomicU64::new(u64::MAX);
+
+#[inline]
+pub fn note_due(time: Option<u64>) {
+    time.inspect(|&time| _ = EARLIEST_DUE.fetch_min(time, Relaxed));
+}
 
 /// `counted` comes first, so that it can be read without knowing the type.
 #[repr(C)]
@@ -29,6 +38,29 @@ impl<T: Stored> Value<T> {
         let size = self.contents.as_ref().map_or(0, T::size);
         stats::BYTES.fetch_add(size.wrapping_sub(self.counted), Relaxed);
         self.counted = size;
+        note_due(
+            self.contents
+                .as_ref()
+                .and_then(|value| if value.is_untidy() { Some(0) } else { value.wake_time() }),
+        );
+    }
+
+    /// Tidies until the deadline. Returns the wake time, and whether there is more to do.
+    ///
+    /// # Safety
+    ///
+    /// `value` is a live value of this type, and nothing else refers to it.
+    pub unsafe fn tidy(value: *mut c_void, deadline: Instant) -> (Option<u64>, bool) {
+        // SAFETY: as the caller promises.
+        let value = unsafe { &mut *value.cast::<Self>() };
+        while let Some(contents) = value.contents.as_mut().filter(|it| it.is_untidy()) {
+            contents.tidy();
+            value.recount();
+            if Instant::now() >= deadline {
+                break;
+            }
+        }
+        value.contents.as_ref().map_or((None, false), |contents| (contents.wake_time(), contents.is_untidy()))
     }
 
     /// The contents. Half-loaded ones are an error.

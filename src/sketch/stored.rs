@@ -49,6 +49,15 @@ pub trait Stored: Sized + Send + 'static {
         None
     }
 
+    /// Whether [`Self::tidy`] has work to do.
+    fn is_untidy(&self) -> bool {
+        false
+    }
+
+    /// Takes one short step of freeing memory. It must change no answer and no digest, because each
+    /// server does it in its own time.
+    fn tidy(&mut self) {}
+
     /// Called before the key is looked up for a single item, so that memory can be fetched meanwhile.
     fn prefetch_for(_item: &[u8]) {}
 }

@@ -44,7 +44,7 @@ fn merge_as_of(call: &mut Call, keys: &[Arg], time: Option<u64>) -> Result<Reply
         None => {
             let first = sources.first().ok_or(Error::MergeSourceMissing)?;
             first.check_mergeable()?;
-            created.insert(Blueprint::new(first.params(), &env)?.build(&env)?)
+            created.insert(Blueprint::like(first, &env)?.build(&env)?)
         }
     };
     let before = destination.growths();

@@ -24,6 +24,7 @@ pub struct Options {
     pub no_create: bool,
     /// The primary's time. A client's is not believed.
     pub time: Option<u64>,
+    renewal_time: Option<u64>,
     /// A primary has spelt out every parameter of a filter in RedisBloom's format. It says so by
     /// giving the capacity twice, because a RedisBloom replica would refuse a word of our own.
     redisbloom: bool,
@@ -106,12 +107,20 @@ pub(super) const ADDING: [Keyword<Options>; 7] = [
 ];
 
 /// What only a primary adds to [`ADDING`], so COMMAND DOCS leaves it out.
-const REPLICATING: [Keyword<Options>; 1] = [Keyword {
-    part: TIME.after(c"TIME"),
-    set: |options, value| {
-        params::parse_time(value.ok_or(Error::Arity)?).map(|time| options.time = Some(time))
+const REPLICATING: [Keyword<Options>; 2] = [
+    Keyword {
+        part: TIME.after(c"RENEW"),
+        set: |options, value| {
+            params::parse_time(value.ok_or(Error::Arity)?).map(|time| options.renewal_time = Some(time))
+        },
     },
-}];
+    Keyword {
+        part: TIME.after(c"TIME"),
+        set: |options, value| {
+            params::parse_time(value.ok_or(Error::Arity)?).map(|time| options.time = Some(time))
+        },
+    },
+];
 
 impl AddOptions for Options {
     const KEYWORDS: &'static [Keyword<Self>] = &ADDING;
@@ -123,10 +132,10 @@ impl AddOptions for Options {
     }
 
     /// RedisBloom goes by a word's first letter, and has no option
-    /// that starts like `SEED`, `TIME` or `WINDOW`: a command with one of those is ours, and damaged.
+    /// that starts like `RENEW`, `SEED`, `TIME` or `WINDOW`: a command with one of those is ours, and damaged.
     fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
         let mut initials = words.filter_map(|word| word.first().map(u8::to_ascii_uppercase));
-        match initials.find(|initial| b"ISTW".contains(initial)) {
+        match initials.find(|initial| b"IRSTW".contains(initial)) {
             Some(b'I') => Ok(Self::default()),
             Some(_) => Err(Error::UnknownArgument),
             None => Err(Error::Arity),
@@ -139,6 +148,10 @@ impl AddOptions for Options {
 
     fn time(&self) -> Option<u64> {
         self.time
+    }
+
+    fn renewal_time(&self) -> Option<u64> {
+        self.renewal_time
     }
 }
 

@@ -55,6 +55,11 @@ pub trait AddOptions: Copy + Default + PartialEq + 'static {
     fn time(&self) -> Option<u64> {
         None
     }
+
+    /// The primary's time at the end of a long call, when it added the items a second time.
+    fn renewal_time(&self) -> Option<u64> {
+        None
+    }
 }
 
 pub(crate) trait FilterFamily: Filter + Dump + KeyType {

@@ -5,16 +5,19 @@ use std::ffi::CStr;
 use super::family::{AddOptions, FilterFamily};
 use super::items::Items;
 use crate::host::Piece::{Args, Bytes, Chosen, Words};
-use crate::host::{Piece, copies_may_differ};
+use crate::host::{Piece, Server, copies_may_differ};
 use crate::sketch::filter::batch::Added;
 use crate::sketch::filter::dump::HEADER_CURSOR;
 use crate::sketch::filter::params::Format;
 
 /// What an adding call did.
 pub struct Outcome<'a> {
+    pub server: Server<'a>,
     pub created: bool,
-    /// Whether a filter that depends on the clock was moved on.
-    pub advanced: bool,
+    /// The times that a filter which depends on the clock was created at or moved on to, before
+    /// the items were added and before they were added again.
+    pub time: Option<u64>,
+    pub renewed: Option<u64>,
     pub items: Items<'a>,
     pub answers: &'a [bool],
     pub added: &'a Added,
@@ -29,20 +32,19 @@ pub struct Explicit<'a> {
 }
 
 impl<'a> Explicit<'a> {
-    /// `None` if the call itself is such a command.
+    /// `None` if the call itself is such a command, or if nothing would receive it.
     #[inline(always)]
     pub fn new<F: FilterFamily>(filter: &F, options: &F::Options, outcome: Outcome<'a>) -> Option<Self> {
-        let Outcome { created, advanced, items, answers, added } = outcome;
+        let Outcome { server, created, time, renewed, items, answers, added } = outcome;
         // A replay would believe a client's time, and a RedisBloom replica would refuse some options.
         let plain = *options == F::Options::default()
-            || options.time().is_none() && filter.format() == Format::Native;
+            || options.time().or(options.renewal_time()).is_none() && filter.format() == Format::Native;
         // A native copy with other fingerprints has to decide for itself which items to leave out.
         let whole = added.error.is_none()
             && (!added.left_out || copies_may_differ() && filter.format() == Format::Native);
-        if plain && whole && !created && !advanced {
+        if plain && whole && !created && time.or(renewed).is_none() || !server.has_listeners() {
             return None;
         }
-        let time = filter.time().filter(|_| created || advanced);
         if added.done == 0 {
             let (command, number) =
                 if created { (F::LOAD_COMMAND, HEADER_CURSOR) } else { (c"BF.ADVANCE", time.unwrap_or(0)) };
@@ -51,6 +53,7 @@ impl<'a> Explicit<'a> {
         }
         let mut words = if created { filter.spell() } else { "NOCREATE".into() };
         words.extend(time.map(|time| format!(" TIME {time}")));
+        words.extend(renewed.map(|time| format!(" RENEW {time}")));
         let (command, last_words, items) = match items {
             Items::Args(args) if added.left_out => (F::INSERT_COMMAND, "ITEMS".into(), Chosen(args, answers)),
             Items::Args(args) => (F::INSERT_COMMAND, "ITEMS".into(), Args(&args[..added.done])),

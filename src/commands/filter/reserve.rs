@@ -32,9 +32,14 @@ pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Resu
     }
     let filter = F::create_for(options, |_| 0, server, &server)?;
     // The header spells out the seed and every default.
-    let (name, header) = (slot.name(), filter.header());
+    let (name, header) = (
+        slot.name(),
+        server.has_listeners().then(|| filter.in_one_piece().unwrap_or_else(|| filter.header())),
+    );
     slot.store(filter);
-    let arguments = [name, Words("1"), Bytes(&header)];
-    slot.commit(Change::new(Replicate::Command(F::LOAD_COMMAND, &arguments), &[F::EVENTS.create]));
+    let arguments = header.as_ref().map(|header| [name, Words("1"), Bytes(header)]);
+    let replicate =
+        arguments.as_ref().map_or(Replicate::Verbatim, |it| Replicate::Command(F::LOAD_COMMAND, it));
+    slot.commit(Change::new(replicate, &[F::EVENTS.create]));
     Ok(Reply::Ok)
 }

@@ -9,8 +9,30 @@ use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::non_empty;
 use crate::host::{Arg, Change, Replicate, Server, Slot, WriteEnv, copies_may_differ};
-use crate::sketch::filter::batch::{AddMode, Answers};
+use crate::sketch::filter::batch::{AddMode, Added, Answers};
 use crate::sketch::filter::params::Format;
+
+/// A call of this many items takes long enough for the clock to matter.
+const LONG_CALL: usize = 1000;
+
+/// If the filter's clock has moved on during a call, adds the items again, so that they last from
+/// its end. Returns the time of that.
+#[cold]
+fn renew<F: FilterFamily>(
+    filter: &mut F,
+    items: Items,
+    added: &mut Added,
+    options: &F::Options,
+    server: Server,
+) -> Result<Option<u64>> {
+    let env = WriteEnv::new(server, options.renewal_time()).without_memory_guard();
+    if added.error.is_some() || !filter.catch_up(&env)? {
+        return Ok(None);
+    }
+    let again = items.write(|items, answers| filter.add_batch(items, answers, &env)).1;
+    (added.changed, added.growths) = (true, added.growths + again.growths);
+    Ok(filter.time())
+}
 
 /// The options and the items of an INSERT command, from its arguments after the key.
 #[inline(always)]
@@ -49,7 +71,11 @@ pub fn add<F: FilterFamily>(
     items.check_limit(Some(&*filter), &env)?;
 
     let advanced = filter.catch_up(&env)?;
-    let (answers, added) = items.write(|items, answers| filter.add_as(items, answers, mode, &env));
+    let (answers, mut added) = items.write(|items, answers| filter.add_as(items, answers, mode, &env));
+    let time = filter.time().filter(|_| created || advanced);
+    let renewed =
+        if answers.len() >= LONG_CALL { renew(filter, items, &mut added, options, server)? } else { None };
+    let advanced = advanced || renewed.is_some();
 
     let happened = [
         (created, F::EVENTS.create),
@@ -68,7 +94,7 @@ pub fn add<F: FilterFamily>(
         let explicit = Explicit::new(
             filter,
             options,
-            Outcome { created, advanced, items, answers: &answers, added: &added },
+            Outcome { server, created, time, renewed, items, answers: &answers, added: &added },
         );
         let pieces = explicit.as_ref().map(|explicit| (explicit.command, explicit.pieces(name)));
         let replicate = pieces

@@ -29,6 +29,12 @@ pub struct Chunk<'a> {
     pub data: Cow<'a, [u8]>,
 }
 
+impl Chunk<'_> {
+    pub fn into_owned(self) -> Chunk<'static> {
+        Chunk { cursor: self.cursor, data: self.data.into_owned().into() }
+    }
+}
+
 /// A filter that can be copied in pieces.
 pub trait Dump: Stored {
     /// The command that takes the pieces in.
@@ -36,6 +42,10 @@ pub trait Dump: Stored {
 
     /// Everything but the bulk of the data.
     fn header(&self) -> Vec<u8>;
+    /// A header that holds the whole filter, if it is small enough. That is quicker to store and to load.
+    fn in_one_piece(&self) -> Option<Vec<u8>> {
+        None
+    }
     /// Checks a header, and returns the function that allocates its filter. Unless the filter is
     /// empty, it will wait for its chunks.
     fn from_header(header: &[u8]) -> Result<impl FnOnce(&dyn Env) -> Result<Self> + use<Self>>;
@@ -49,7 +59,7 @@ pub trait Dump: Stored {
 
 /// A native header: the magic, the version, what `body` writes, and a checksum of all that.
 pub(crate) fn seal(magic: &[u8], version: u8, body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    let mut out = Vec::with_capacity(80);
+    let mut out = Vec::with_capacity(256);
     out.extend_from_slice(magic);
     out.push(version);
     body(&mut out);
@@ -79,6 +89,10 @@ pub(crate) fn duplicate<F: Dump>(filter: &F, env: &dyn Env) -> Result<F> {
 }
 
 pub(crate) fn save(filter: &impl Dump, out: &mut dyn RdbWriter) {
+    if let Some(whole) = filter.in_one_piece() {
+        out.bytes(&whole);
+        return out.unsigned(WHOLE);
+    }
     out.bytes(&filter.header());
     for chunk in filter.chunks() {
         out.unsigned(chunk.cursor);
@@ -117,6 +131,9 @@ pub(crate) fn load<F: Dump>(
 }
 
 pub(crate) fn rewrite<F: Dump>(filter: &F, out: &mut dyn AofWriter) {
+    if let Some(whole) = filter.in_one_piece() {
+        return out.command(F::LOAD_COMMAND, HEADER_CURSOR, &whole);
+    }
     out.command(F::LOAD_COMMAND, HEADER_CURSOR, &filter.header());
     filter.chunks().for_each(|chunk| out.command(F::LOAD_COMMAND, chunk.cursor, &chunk.data));
 }

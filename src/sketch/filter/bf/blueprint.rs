@@ -1,98 +1,114 @@
-//! A filter that is described and checked but has no memory yet. Creation, BF.PLAN, COPY and the
-//! loading of dumps all start here, so the price is known before anything is allocated.
+//! A filter that is described and checked but has next to no memory yet. Creation, BF.PLAN and the
+//! loading of dumps all start here, so the price is known before anything large is allocated.
 
-use super::{BloomFilter, Body};
-use crate::base::cost::{Cost, MAX_BYTES};
+use super::layered::plan::LayeredPlan;
+use super::small::Small;
+use super::{BloomFilter, Form};
+use crate::base::boxed;
+use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
-use crate::sketch::filter::Filter;
-use crate::sketch::filter::bloom::native::{Native, header};
-use crate::sketch::filter::bloom::redisbloom::{RedisBloom, encoding};
+use crate::sketch::filter::bloom::native::header;
 use crate::sketch::filter::params::{self, Format, Params};
 use crate::sketch::filter::window::Window;
-use crate::sketch::stored::Stored;
+use crate::sketch::stored::overhead;
 
 #[derive(Debug)]
-pub struct Blueprint(BloomFilter);
+pub struct Blueprint(Planned);
+
+#[derive(Debug)]
+enum Planned {
+    Small(Small),
+    Layered(LayeredPlan),
+    /// With whether it waits for chunks.
+    Window(Box<Window>, bool),
+}
 
 impl Blueprint {
     /// A new, empty filter.
     pub fn new(params: Params, env: &dyn Env) -> Result<Self> {
         params.check()?;
-        let body = match params.format {
-            Format::RedisBloom => Body::RedisBloom(RedisBloom::plan_chain(&params)?),
-            Format::Native => {
-                let params = Params { seed: params.seed.or_else(|| Some(params::random_seed())), ..params };
-                match params.window {
-                    None => Body::Native(Native::plain(&params).plan_chain(params.capacity)),
-                    Some(_) => Body::Window(Box::new(Window::plan(params, env.now()))),
-                }
-            }
-        };
-        Self::checked(BloomFilter { body, missing: 0, dump_epoch: 0 })
-    }
-
-    /// The filter that a header of either format describes. Unless it is empty, it will wait for
-    /// its chunks.
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let (body, dump_epoch) = if bytes.starts_with(header::MAGIC) {
-            let (params, dump_epoch, mut rest) = header::decode(bytes)?;
-            let body = match params.window {
-                None => Body::Native(header::take_chain(&mut rest, Native::plain(&params), params.capacity)?),
-                Some(_) => Body::Window(Box::new(Window::decode(params, &mut rest)?)),
-            };
-            if !rest.is_empty() {
-                return Err(Error::Damaged("the header is too long"));
-            }
-            (body, dump_epoch)
+        let seed = params.seed.or_else(|| (params.format == Format::Native).then(params::random_seed));
+        let params = Params { seed, ..params };
+        Ok(Self(if let Some((layout, len)) = Small::plan(&params) {
+            Planned::Small(Small::new(&params, layout, boxed::zeroed(len)?))
+        } else if Window::suits(&params) {
+            Planned::Window(Box::new(Window::new(&params, env.now())), false)
         } else {
-            (Body::RedisBloom(encoding::decode_header(bytes)?), 0)
-        };
-        let Self(mut filter) = Self::checked(BloomFilter { body, missing: 0, dump_epoch })?;
-        if !filter.is_empty() {
-            filter.missing = filter.extent();
-        }
-        Ok(Self(filter))
+            Planned::Layered(LayeredPlan::new(params, env)?)
+        }))
     }
 
-    fn checked(filter: BloomFilter) -> Result<Self> {
-        if filter.size() > MAX_BYTES { Err(Error::TooLarge { most: MAX_BYTES }) } else { Ok(Self(filter)) }
+    /// An empty filter that `other` can be merged into.
+    pub fn like(other: &BloomFilter, env: &dyn Env) -> Result<Self> {
+        match &other.0 {
+            Form::Layered(layered) => Ok(Self(Planned::Layered(LayeredPlan::new(layered.params(), env)?))),
+            _ => Self::new(other.params(), env),
+        }
+    }
+
+    /// The filter that a header of either format describes.
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        if !bytes.starts_with(header::MAGIC) {
+            return Ok(Self(Planned::Layered(LayeredPlan::decode_redisbloom(bytes)?)));
+        }
+        let (version, params, dump_epoch, mut rest) = header::decode(bytes)?;
+        let planned = match version {
+            header::WHOLE_VERSION => Planned::Small(Small::decode(&params, dump_epoch, &mut rest)?),
+            header::WINDOW_VERSION => {
+                let (window, waits) = Window::decode(&params, &mut rest)?;
+                Planned::Window(Box::new(window), waits)
+            }
+            _ => Planned::Layered(LayeredPlan::decode(params, dump_epoch, &mut rest)?),
+        };
+        if rest.is_empty() { Ok(Self(planned)) } else { Err(Error::Damaged("the header is too long")) }
     }
 
     pub fn size(&self) -> u64 {
-        self.0.size()
+        overhead::<BloomFilter>().bytes
+            + match &self.0 {
+                Planned::Small(small) => small.bits().bytes().len() as u64,
+                Planned::Layered(plan) => plan.size(),
+                Planned::Window(window, _) => window.bytes(),
+            }
     }
 
-    /// The size at capacity, which is more than [`Self::size`] for a filter that allocates as time passes.
+    /// The size at capacity, which is more than [`Self::size`] for a filter that allocates as it goes.
     pub fn steady_size(&self) -> u64 {
-        self.steady_cost().bytes
-    }
-
-    fn steady_cost(&self) -> Cost {
-        self.0.cost() + self.0.kind().later_cost()
+        self.size()
+            + match &self.0 {
+                Planned::Small(_) => 0,
+                Planned::Layered(plan) => plan.later_bytes(),
+                Planned::Window(window, _) => window.later_bytes().0,
+            }
     }
 
     /// The bytes that the first growth step would add, if the filter can grow.
     pub fn next_step(&self) -> Option<u64> {
-        self.0.kind().next_step().ok().filter(|_| self.0.params().scaling)
+        match &self.0 {
+            Planned::Small(small) => Some(
+                small.layered().next_step()? + small.layered().size() + overhead::<BloomFilter>().bytes
+                    - self.size(),
+            ),
+            Planned::Layered(plan) => plan.next_step(),
+            Planned::Window(window, _) => window.later_bytes().1,
+        }
     }
 
     /// Allocates the filter, if the surroundings have room for it.
     pub fn build(self, env: &dyn Env) -> Result<BloomFilter> {
-        if self.0.time().is_some() && self.0.missing == 0 {
-            env.check_clock()?;
-        }
-        if let Body::RedisBloom(chain) = &self.0.body {
-            RedisBloom::check_limits(chain, env)?;
-        }
-        let cost = if self.0.missing == 0 { self.steady_cost() } else { self.0.cost() };
-        env::admit(env, cost, 0)?;
-        let Self(mut filter) = self;
-        let mut index = 0;
-        while let Some(store) = filter.kind_mut().store_mut(index) {
-            store.bits.allocate()?;
-            index += 1;
-        }
-        Ok(filter)
+        let admit = |size| env::admit(env, Cost::of_bytes(size), 0);
+        let steady_size = self.steady_size();
+        Ok(match self.0 {
+            Planned::Small(small) => admit(steady_size).map(|()| BloomFilter(Form::Small(small)))?,
+            Planned::Layered(plan) => BloomFilter::of(plan.build(overhead::<BloomFilter>(), env)?),
+            Planned::Window(mut window, true) => {
+                window.expect_chunks(env).map(|()| BloomFilter(Form::Window(window)))?
+            }
+            Planned::Window(window, false) => {
+                env.check_clock()?;
+                admit(steady_size).map(|()| BloomFilter(Form::Window(window)))?
+            }
+        })
     }
 }

@@ -1,11 +1,15 @@
 //! Checks that filters can be merged, and hands them to the union of their kind.
 
-use super::{BloomFilter, Body};
-use crate::base::env::{self, Env};
+use super::{BloomFilter, Form};
+use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::Filter;
-use crate::sketch::filter::bloom::native::union::Union;
 use crate::sketch::filter::params::Format;
+
+/// Windows that release 0.1.0 created are made of Bloom filters, and later ones of fingerprints.
+const OTHER_KIND: Error = Error::Message(
+    "ERR cannot merge: a window that release 0.1.0 created merges only with others of that release",
+);
 
 impl BloomFilter {
     /// Becomes the union of itself and `sources`, and says whether that changed it.
@@ -15,33 +19,19 @@ impl BloomFilter {
         if let Some(name) = sources.iter().find_map(|source| ours.difference(&source.params())) {
             return Err(Error::MergeMismatch(name));
         }
-        let other_kind = || Error::MergeMismatch("kind");
-        let (changed, advanced) = match &mut self.body {
-            Body::RedisBloom(_) => return Err(other_kind()),
-            Body::Window(window) => {
-                let windows = sources.iter().map(|source| match &source.body {
-                    Body::Window(window) => Ok(&**window),
-                    _ => Err(other_kind()),
-                });
-                let windows = windows.collect::<Result<Vec<_>>>()?;
-                let time = window.merge_time(&windows, env)?;
-                (window.merge(&windows, time, env)?, self.advance(time))
+        let (mut unpacked, mut layers, mut windows) = (Vec::new(), Vec::new(), Vec::new());
+        for source in sources {
+            match &source.0 {
+                Form::Small(small) => unpacked.push(small.layered()),
+                Form::Layered(layered) => layers.push(&**layered),
+                Form::Window(window) => windows.push(&**window),
             }
-            Body::Native(target) => {
-                let chains = sources.iter().map(|source| match &source.body {
-                    Body::Native(chain) => Ok(chain),
-                    _ => Err(other_kind()),
-                });
-                let mut union = Union::plan(target, chains.collect::<Result<_>>()?)?;
-                env::admit(env, union.cost(), target.cost().bytes)?;
-                union.allocate()?;
-                (union.apply(target), false)
-            }
-        };
-        if changed {
-            self.invalidate_dumps();
         }
-        Ok(changed || advanced)
+        layers.extend(&unpacked);
+        self.write(
+            |layered| if windows.is_empty() { layered.merge(&layers, env) } else { Err(OTHER_KIND) },
+            |window| if layers.is_empty() { window.merge(&windows, env) } else { Err(OTHER_KIND) },
+        )
     }
 
     pub fn check_mergeable(&self) -> Result<()> {

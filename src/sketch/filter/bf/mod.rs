@@ -1,161 +1,107 @@
-//! The filter that a key of the `BF` commands holds: one of three kinds that are made of Bloom layers.
+//! The filter that a key of the `BF` commands holds.
 
 pub mod blueprint;
-mod chunks;
+pub(crate) mod layered;
 mod merge;
+mod small;
 pub mod stored;
 
+use self::layered::Layered;
+use self::small::Small;
 use super::Filter;
 use super::batch::Added;
-use super::bloom::chain::Chain;
-use super::bloom::hint;
-use super::bloom::kind::BloomKind;
 pub use super::bloom::kind::Counts;
 pub use super::bloom::layer::LayerFacts;
-use super::bloom::layer::Store;
-use super::bloom::native::Native;
-use super::bloom::redisbloom::RedisBloom;
 use super::params::{Format, Params};
 use super::window::Window;
-use crate::base::cost::Cost;
-use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::sketch::stored::overhead;
 
 #[derive(Debug)]
-pub struct BloomFilter {
-    body: Body,
-    /// Bytes that BF.LOADCHUNK has yet to deliver.
-    missing: u64,
-    /// Counts the changes that unset or move bits, each of which ends any dump in progress.
-    dump_epoch: u32,
-}
+pub struct BloomFilter(Form);
 
 #[derive(Debug)]
-enum Body {
-    Native(Chain<Native>),
+enum Form {
+    Small(Small),
+    Layered(Box<Layered>),
     Window(Box<Window>),
-    RedisBloom(Chain<RedisBloom>),
 }
 
-impl Filter for BloomFilter {
-    #[inline]
-    fn format(&self) -> Format {
-        match self.body {
-            Body::Native(_) | Body::Window(_) => Format::Native,
-            Body::RedisBloom(_) => Format::RedisBloom,
-        }
-    }
-
-    #[inline(always)]
-    fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
-        self.note_use();
-        self.kind().contains_one(Kernel::best(), item, env)
-    }
-
-    #[inline(always)]
-    fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
-        self.kind().contains(Kernel::best(), items, found, env);
-    }
-
-    #[inline(always)]
-    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
-        self.kind_mut().add(Kernel::best(), items, new, env)
-    }
-
-    fn clear(&mut self) -> bool {
-        let held = !self.is_empty();
-        if held {
-            self.kind_mut().clear();
-            self.invalidate_dumps();
-        }
-        held
-    }
-
-    fn probes_after(&self, items: u64) -> usize {
-        self.kind().probes_after(items)
-    }
-
-    #[inline(always)]
-    fn time(&self) -> Option<u64> {
-        self.kind().time()
-    }
-
-    #[inline(always)]
-    fn catch_up(&mut self, env: &dyn Env) -> Result<bool> {
-        if self.time().is_none() {
-            return Ok(false);
-        }
-        env.check_clock()?;
-        Ok(self.kind().is_behind(env.now()) && env.knows_write_time() && self.advance(env.now()))
-    }
-}
+// With the word that its owner keeps, a default filter takes 56 and 192 bytes, which are both size classes.
+const _: () = assert!(size_of::<Option<BloomFilter>>() == 48);
 
 impl BloomFilter {
-    #[inline(always)]
-    fn kind(&self) -> &dyn BloomKind {
-        match &self.body {
-            Body::Native(chain) => chain,
-            Body::Window(window) => &**window,
-            Body::RedisBloom(chain) => chain,
+    /// The filter in its smallest form.
+    fn of(layered: Layered) -> Self {
+        Self(Small::of(&layered).map_or_else(|| Form::Layered(Box::new(layered)), Form::Small))
+    }
+
+    /// Reads a window, or any other filter as layers.
+    fn read<R>(&self, layers: impl FnOnce(&Layered) -> R, window: impl FnOnce(&Window) -> R) -> R {
+        match &self.0 {
+            Form::Small(small) => layers(&small.layered()),
+            Form::Layered(layered) => layers(layered),
+            Form::Window(it) => window(it),
         }
     }
 
-    #[inline(always)]
-    fn kind_mut(&mut self) -> &mut dyn BloomKind {
-        match &mut self.body {
-            Body::Native(chain) => chain,
-            Body::Window(window) => &mut **window,
-            Body::RedisBloom(chain) => chain,
+    /// Changes a window, or any other filter as layers.
+    fn write<R>(
+        &mut self,
+        layers: impl FnOnce(&mut Layered) -> R,
+        window: impl FnOnce(&mut Window) -> R,
+    ) -> R {
+        match &mut self.0 {
+            Form::Small(small) => {
+                let mut layered = small.layered();
+                let result = layers(&mut layered);
+                *self = Self::of(layered);
+                result
+            }
+            Form::Layered(layered) => {
+                let result = layers(layered);
+                if let Some(small) = Small::of(layered) {
+                    self.0 = Form::Small(small);
+                }
+                result
+            }
+            Form::Window(it) => window(it),
         }
-    }
-
-    #[inline(always)]
-    fn note_use(&self) {
-        if let Body::Native(chain) = &self.body {
-            hint::note(chain);
-        }
-    }
-
-    fn stores(&self) -> impl Iterator<Item = &Store> {
-        let kind = self.kind();
-        (0..).map_while(|index| kind.store(index))
     }
 
     /// The short way to add an item. It says whether the filter changed, and never changes its size.
     /// `None` means that nothing was done, and that the item needs [`Filter::add`].
     #[inline(always)]
     pub fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
-        self.note_use();
-        self.kind_mut().try_add_one(Kernel::best(), item)
+        match &mut self.0 {
+            Form::Small(small) => {
+                let mut new = [false];
+                (small.add(&[item], &mut new) == 1).then_some(new[0])
+            }
+            Form::Layered(layered) => layered.try_add_one(item),
+            Form::Window(_) => None,
+        }
     }
 
     /// Moves a filter that depends on the clock on to `now`, and says whether it was behind.
     pub fn advance(&mut self, now: u64) -> bool {
-        let behind = self.kind().is_behind(now);
-        if behind && self.kind_mut().advance(now) {
-            self.invalidate_dumps();
-        }
-        behind
-    }
-
-    fn invalidate_dumps(&mut self) {
-        if self.format() == Format::Native {
-            self.dump_epoch = self.dump_epoch.wrapping_add(1);
-        }
+        self.time().is_some() && self.write(|layered| layered.advance(now), |window| window.advance(now))
     }
 
     pub fn params(&self) -> Params {
-        self.kind().params()
+        if let Form::Small(small) = &self.0 {
+            small.params()
+        } else {
+            self.read(Layered::params, Window::params)
+        }
     }
 
     pub fn counts(&self, env: &dyn Env) -> Counts {
-        self.kind().counts(env)
+        self.read(|layered| layered.counts(env), |window| window.counts(env))
     }
 
     pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
-        self.kind().facts(env)
+        self.read(|layered| layered.facts(env), |window| window.facts(env))
     }
 
     /// The false-positive rate to expect from the filter as it stands.
@@ -165,14 +111,82 @@ impl BloomFilter {
 
     /// The layers that were added because the filter was full.
     pub fn growths(&self) -> usize {
-        self.kind().growths()
+        self.read(Layered::growths, |window| window.layers() - 1)
+    }
+}
+
+impl Filter for BloomFilter {
+    #[inline]
+    fn format(&self) -> Format {
+        if let Form::Layered(layered) = &self.0 { layered.format() } else { Format::Native }
     }
 
-    fn is_empty(&self) -> bool {
-        self.stores().all(|store| store.items == 0)
+    #[inline(always)]
+    fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
+        if let Form::Layered(layered) = &self.0 {
+            return layered.contains_one(item, env);
+        }
+        let mut found = [false];
+        self.contains_batch(&[item], &mut found, env);
+        found[0]
     }
 
-    fn cost(&self) -> Cost {
-        overhead::<Self>() + self.kind().cost()
+    #[inline(always)]
+    fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
+        match &self.0 {
+            Form::Small(small) => small.contains(items, found),
+            Form::Layered(layered) => layered.contains_batch(items, found, env),
+            Form::Window(window) => window.contains(items, found, env),
+        }
+    }
+
+    #[inline(always)]
+    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+        match &mut self.0 {
+            Form::Small(small) => {
+                let done = small.add(items, new);
+                let added = Added { done, changed: new.contains(&true), ..Added::default() };
+                if done == items.len() {
+                    return added;
+                }
+                let rest = |layered: &mut Layered| layered.add_batch(&items[done..], &mut new[done..], env);
+                let more = self.write(rest, |_| Added::default());
+                Added { done: done + more.done, changed: added.changed | more.changed, ..more }
+            }
+            Form::Layered(layered) => layered.add_batch(items, new, env),
+            Form::Window(window) => window.add(items, new, env),
+        }
+    }
+
+    fn clear(&mut self) -> bool {
+        self.write(Layered::clear, Window::clear)
+    }
+
+    fn probes_after(&self, items: u64) -> usize {
+        match &self.0 {
+            Form::Small(small) if small.has_room_for(items) => small.probes(),
+            _ => self.read(|layered| layered.probes_after(items), |window| window.layers() + 1),
+        }
+    }
+
+    #[inline(always)]
+    fn time(&self) -> Option<u64> {
+        match &self.0 {
+            Form::Small(_) => None,
+            Form::Layered(layered) => layered.time(),
+            Form::Window(window) => Some(window.time()),
+        }
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self, env: &dyn Env) -> Result<bool> {
+        if self.time().is_none() {
+            return Ok(false);
+        }
+        env.check_clock()?;
+        let now = env.now();
+        Ok(self.read(|layered| layered.is_behind(now), |window| window.is_behind(now))
+            && env.knows_write_time()
+            && self.advance(now))
     }
 }

@@ -1,35 +1,47 @@
-//! The filter as the value of a key.
+//! The filter as the value of a key, and as a dump.
+
+use std::ffi::CStr;
+
+use either::Either;
 
 use super::blueprint::Blueprint;
-use super::{BloomFilter, Body};
+use super::layered::Layered;
+use super::{BloomFilter, Form};
 use crate::base::block::{Block, Mover};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::sketch::filter::bloom::hint;
-use crate::sketch::filter::bloom::redisbloom::encoding;
-use crate::sketch::filter::dump::{self, Dump};
-use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored};
+use crate::sketch::filter::bloom::chain::Chain;
+use crate::sketch::filter::bloom::redisbloom::{RedisBloom, encoding};
+use crate::sketch::filter::dump::{self, Chunk, Dump};
+use crate::sketch::filter::window::Window;
+use crate::sketch::filter::{Filter, bloom, table};
+use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored, overhead};
 
 /// Holds a dump. It is also for a half-loaded filter in RedisBloom's format, a state that
 /// RedisBloom's own type cannot express.
 pub const BLOOMLINE_TYPE: RdbType = RdbType { name: c"bloomline", encoding: 1 };
 pub const REDISBLOOM_TYPE: RdbType = RdbType { name: c"MBbloom--", encoding: encoding::ENCODING };
 
+impl BloomFilter {
+    #[inline]
+    fn whole_redisbloom(&self) -> Option<&Chain<RedisBloom>> {
+        if let Form::Layered(layered) = &self.0 { layered.whole_redisbloom() } else { None }
+    }
+}
+
 impl Stored for BloomFilter {
     const NOUN: &'static str = "filter";
     const RDB_TYPES: &'static [RdbType] = &[BLOOMLINE_TYPE, REDISBLOOM_TYPE];
 
+    #[inline]
     fn rdb_type(&self) -> RdbType {
-        match self.body {
-            Body::RedisBloom(_) if self.missing == 0 => REDISBLOOM_TYPE,
-            _ => BLOOMLINE_TYPE,
-        }
+        self.whole_redisbloom().map_or(BLOOMLINE_TYPE, |_| REDISBLOOM_TYPE)
     }
 
     fn save(&self, out: &mut dyn RdbWriter) {
-        match &self.body {
-            Body::RedisBloom(chain) if self.missing == 0 => encoding::save(chain, out),
-            _ => dump::save(self, out),
+        match self.whole_redisbloom() {
+            Some(chain) => encoding::save(chain, out),
+            None => dump::save(self, out),
         }
     }
 
@@ -37,7 +49,7 @@ impl Stored for BloomFilter {
         if rdb_type == BLOOMLINE_TYPE {
             return dump::load(rdb_type, encoding, input, env);
         }
-        Ok(Self { body: Body::RedisBloom(encoding::load(input, encoding, env)?), missing: 0, dump_epoch: 0 })
+        Ok(Self::of(Layered::redisbloom(encoding::load(input, encoding, env)?)))
     }
 
     fn rewrite(&self, out: &mut dyn AofWriter) {
@@ -45,54 +57,120 @@ impl Stored for BloomFilter {
     }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {
-        let mut copy = Blueprint::decode(&self.header())?.build(env)?;
-        for (index, ours) in self.stores().enumerate() {
-            if let Some(theirs) = copy.kind_mut().store_mut(index) {
-                ours.copy_into(theirs.bits.bytes_mut());
-            }
-        }
-        copy.missing = self.missing;
-        Ok(copy)
-    }
-
-    fn size(&self) -> u64 {
-        self.cost().bytes
-    }
-
-    fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        self.stores().map(|store| store.bits.block())
-    }
-
-    fn digest(&self, mut digest: impl FnMut(&[u8])) {
-        digest(&self.header());
-        digest(&self.missing.to_le_bytes());
-        self.stores().for_each(|store| digest(&store.digest().to_le_bytes()));
-    }
-
-    fn defragment(&mut self, mover: &mut impl Mover) {
-        match &mut self.body {
-            Body::Native(chain) => chain.defragment(mover),
-            Body::Window(window) => window.defragment(mover),
-            Body::RedisBloom(chain) => chain.defragment(mover),
+        if let Form::Layered(layered) = &self.0 {
+            layered.duplicate(env).map(Self::of)
+        } else {
+            dump::duplicate(self, env)
         }
     }
 
     #[inline]
+    fn size(&self) -> u64 {
+        overhead::<Self>().bytes
+            + match &self.0 {
+                Form::Small(small) => small.bits().bytes().len() as u64,
+                Form::Layered(layered) => layered.size(),
+                Form::Window(window) => window.bytes(),
+            }
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
+        match &self.0 {
+            Form::Small(small) => Either::Left(Some(small.bits()).into_iter()),
+            Form::Layered(layered) => Either::Right(layered.blocks()),
+            Form::Window(_) => Either::Left(None.into_iter()),
+        }
+    }
+
+    fn digest(&self, digest: impl FnMut(&[u8])) {
+        match &self.0 {
+            Form::Small(small) => small.layered().digest(digest),
+            Form::Layered(layered) => layered.digest(digest),
+            Form::Window(window) => window.digest(digest),
+        }
+    }
+
+    fn defragment(&mut self, mover: &mut impl Mover) {
+        match &mut self.0 {
+            Form::Small(small) => small.defragment(mover),
+            Form::Layered(layered) => layered.defragment(mover),
+            Form::Window(window) => window.defragment(mover),
+        }
+    }
+
+    fn has_many_blocks(&self) -> bool {
+        matches!(self.0, Form::Window(_))
+    }
+
+    #[inline(always)]
     fn check_whole(&self) -> Result<()> {
-        if self.missing == 0 {
-            Ok(())
-        } else {
-            Err(Error::HalfLoaded { family: "BF", cursor: self.loaded_cursor() })
+        let waits_after = match &self.0 {
+            Form::Small(_) => None,
+            Form::Layered(layered) => layered.waits_after(),
+            Form::Window(window) => window.waits_after(),
+        };
+        waits_after.map_or(Ok(()), |cursor| Err(Error::HalfLoaded { family: "BF", cursor }))
+    }
+
+    #[inline]
+    fn wake_time(&self) -> Option<u64> {
+        self.time()
+            .filter(|_| self.check_whole().is_ok())
+            .and_then(|_| self.read(Layered::wake_time, Window::wake_time))
+    }
+
+    #[inline]
+    fn is_untidy(&self) -> bool {
+        matches!(&self.0, Form::Window(window) if window.is_untidy() && window.waits_after().is_none())
+    }
+
+    fn tidy(&mut self) {
+        if let Form::Window(window) = &mut self.0 {
+            window.tidy();
         }
     }
 
     #[inline(always)]
-    fn wake_time(&self) -> Option<u64> {
-        self.kind().wake_time()
+    fn prefetch_for(item: &[u8]) {
+        bloom::hint::prefetch_for(item);
+        table::hint::prefetch_for(item);
+    }
+}
+
+impl Dump for BloomFilter {
+    const LOAD_COMMAND: &'static CStr = c"BF.LOADCHUNK";
+
+    fn header(&self) -> Vec<u8> {
+        self.read(Layered::header, Window::header)
     }
 
-    #[inline(always)]
-    fn prefetch_for(item: &[u8]) {
-        hint::prefetch_for(item);
+    fn in_one_piece(&self) -> Option<Vec<u8>> {
+        if let Form::Small(small) = &self.0 { Some(small.encode()) } else { None }
+    }
+
+    fn from_header(header: &[u8]) -> Result<impl FnOnce(&dyn Env) -> Result<Self> + use<>> {
+        Blueprint::decode(header).map(|blueprint| move |env: &dyn Env| blueprint.build(env))
+    }
+
+    fn chunk_after(&self, cursor: u64) -> Result<Option<Chunk<'_>>> {
+        match &self.0 {
+            Form::Small(small) => Ok(small.layered().chunk_after(cursor)?.map(Chunk::into_owned)),
+            Form::Layered(layered) => layered.chunk_after(cursor),
+            Form::Window(window) => Ok(window.chunk_after(cursor)),
+        }
+    }
+
+    fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
+        match &self.0 {
+            Form::Small(small) => {
+                Either::Left(small.layered().chunks().next().map(Chunk::into_owned).into_iter())
+            }
+            Form::Layered(layered) => Either::Right(Either::Left(layered.chunks())),
+            Form::Window(window) => Either::Right(Either::Right(window.chunks())),
+        }
+    }
+
+    fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
+        self.write(|layered| layered.load_chunk(cursor, data), |window| window.load_chunk(cursor, data, env))
     }
 }

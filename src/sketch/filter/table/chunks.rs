@@ -29,7 +29,75 @@ const LAST_CURSOR: u64 = HEADER_CURSOR + 1;
 const BAD_SHARD: Error = Error::Damaged("a shard's numbers are out of order or out of range");
 
 /// A cell that was read, after its layer, its index and its count of distinct numbers.
-type Taken<X> = (usize, usize, u64, Cell<X>);
+pub type Taken<X> = (usize, usize, u64, Cell<X>);
+
+/// What a dump needs to know of a table, beside its cells.
+pub struct Dumped {
+    pub seed: u64,
+    pub first: Plan,
+    pub shards: u64,
+    pub missing: u64,
+    pub bytes: u64,
+}
+
+/// Every chunk, from the function that gives the one after a cursor.
+pub fn all<'a>(
+    has_chunks: bool,
+    after: impl Fn(u64) -> Option<Chunk<'a>>,
+) -> impl Iterator<Item = Chunk<'a>> {
+    std::iter::successors(has_chunks.then(|| after(HEADER_CURSOR)).flatten(), move |last| after(last.cursor))
+}
+
+impl Dumped {
+    pub fn chunk_after<'a, X: Extra + 'a>(
+        &self,
+        cursor: u64,
+        cell_at: impl Fn(u64) -> Option<&'a Cell<X>>,
+    ) -> Option<Chunk<'static>> {
+        match cursor.checked_sub(LAST_CURSOR) {
+            None => self.chunk(self.shards, true, cell_at),
+            Some(end) => self.chunk(end, false, cell_at),
+        }
+    }
+
+    /// The shards below `end`, as many as fit. Those of a layer that was dropped meanwhile are empty.
+    fn chunk<'a, X: Extra + 'a>(
+        &self,
+        end: u64,
+        is_first: bool,
+        cell_at: impl Fn(u64) -> Option<&'a Cell<X>>,
+    ) -> Option<Chunk<'static>> {
+        if end <= self.missing {
+            return None;
+        }
+        let (mut data, mut start) =
+            (Vec::with_capacity((self.bytes as usize + 64).min(CHUNK_BYTES + (32 << 10))), end);
+        data.put_u64_le(end);
+        data.put_u8(is_first.into());
+        while start > self.missing && data.len() < CHUNK_BYTES {
+            start -= 1;
+            match cell_at(start) {
+                Some(cell) if cell.shard.entries > 0 => put_cell(&mut data, cell),
+                _ => data.put_u32_le(0),
+            }
+        }
+        data.put_u64_le(0);
+        self.reseal(LAST_CURSOR + start, &mut data);
+        Some(Chunk { cursor: LAST_CURSOR + start, data: data.into() })
+    }
+
+    fn reseal(&self, cursor: u64, data: &mut [u8]) {
+        if let Some((covered, checksum)) = data.split_last_chunk_mut() {
+            *checksum = self.checksum(covered, cursor.wrapping_sub(LAST_CURSOR)).to_le_bytes();
+        }
+    }
+
+    fn checksum(&self, data: &[u8], start: u64) -> u64 {
+        let Plan { shards, range, limit } = self.first;
+        let place = [start, shards, range, limit].map(u64::to_le_bytes);
+        xxh3_64_with_seed(data, xxh3_64_with_seed(place.as_flattened(), self.seed))
+    }
+}
 
 impl<X: Extra> Table<X> {
     /// Whether a copy needs chunks after the header.
@@ -52,20 +120,30 @@ impl<X: Extra> Table<X> {
         }
     }
 
-    pub fn chunk_after(&self, cursor: u64) -> Option<Chunk<'_>> {
-        match cursor.checked_sub(LAST_CURSOR) {
-            None => self.chunk(self.shards() as u64, true),
-            Some(end) => self.chunk(end, false),
-        }
+    fn dumped(&self) -> Dumped {
+        let (first, shards) = (self.layers[0].plan(), self.shards() as u64);
+        Dumped { seed: self.seed, first, shards, missing: self.missing, bytes: self.bytes }
+    }
+
+    fn cell_at(&self, shard: u64) -> Option<&Cell<X>> {
+        self.place(shard).map(|(depth, index)| self.layers[depth].cell(index))
+    }
+
+    pub fn chunk_after(&self, cursor: u64) -> Option<Chunk<'static>> {
+        self.dumped().chunk_after(cursor, |shard| self.cell_at(shard))
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
-        let first = self.has_chunks().then(|| self.chunk_after(HEADER_CURSOR)).flatten();
-        std::iter::successors(first, |last| self.chunk_after(last.cursor))
+        all(self.has_chunks(), |cursor| self.chunk_after(cursor))
+    }
+
+    /// Gives a chunk the checksum of what it holds.
+    pub fn reseal(&self, cursor: u64, data: &mut [u8]) {
+        self.dumped().reseal(cursor, data);
     }
 
     /// The layer and the index of a shard.
-    fn place(&self, mut shard: u64) -> Option<(usize, usize)> {
+    pub fn place(&self, mut shard: u64) -> Option<(usize, usize)> {
         for (depth, layer) in self.layers.iter().enumerate() {
             match shard.checked_sub(layer.shards() as u64) {
                 Some(beyond) => shard = beyond,
@@ -75,62 +153,26 @@ impl<X: Extra> Table<X> {
         None
     }
 
-    /// The shards below `end`, as many as fit. Those of a layer that was dropped meanwhile are empty.
-    fn chunk(&self, end: u64, is_first: bool) -> Option<Chunk<'_>> {
-        if end <= self.missing {
-            return None;
-        }
-        let (mut data, mut start) =
-            (Vec::with_capacity((self.bytes as usize).min(CHUNK_BYTES + (32 << 10))), end);
-        data.put_u64_le(end);
-        data.put_u8(is_first.into());
-        while start > self.missing && data.len() < CHUNK_BYTES {
-            start -= 1;
-            match self.place(start).map(|(depth, index)| self.layers[depth].cell(index)) {
-                Some(cell) if cell.shard.entries > 0 => put_cell(&mut data, cell),
-                _ => data.put_u32_le(0),
-            }
-        }
-        data.put_u64_le(0);
-        self.reseal(LAST_CURSOR + start, &mut data);
-        Some(Chunk { cursor: LAST_CURSOR + start, data: data.into() })
-    }
-
-    /// Gives a chunk the checksum of what it holds.
-    pub fn reseal(&self, cursor: u64, data: &mut [u8]) {
-        if let Some((covered, checksum)) = data.split_last_chunk_mut() {
-            *checksum = self.checksum(covered, cursor.wrapping_sub(LAST_CURSOR)).to_le_bytes();
-        }
-    }
-
-    fn checksum(&self, data: &[u8], start: u64) -> u64 {
-        let Plan { shards, range, limit } = self.layers[0].plan();
-        let place = [start, shards, range, limit].map(u64::to_le_bytes);
-        xxh3_64_with_seed(data, xxh3_64_with_seed(place.as_flattened(), self.seed))
-    }
-
-    /// Takes a chunk in, and says whether that changed the table. Chunks must come in order, but may
-    /// be repeated. `loaded` sees each new cell, with the index of its layer. A failure changes nothing.
-    pub fn load_chunk(
-        &mut self,
-        cursor: u64,
-        data: &[u8],
-        env: &dyn Env,
-        mut loaded: impl FnMut(usize, &Cell<X>),
-    ) -> Result<bool> {
+    /// Checks a chunk, and returns its cells for the caller to put in, or `None` if it is not needed.
+    /// Chunks must come in order, but may be repeated. A failure changes nothing.
+    pub fn take_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<Option<Vec<Taken<X>>>> {
         let start = cursor.checked_sub(LAST_CURSOR).ok_or(Error::BadData)?;
         let (mut input, checksum) = data.split_last_chunk().ok_or(Error::BadData)?;
-        if self.checksum(input, start) != u64::from_le_bytes(*checksum) {
+        if self.dumped().checksum(input, start) != u64::from_le_bytes(*checksum) {
             return Err(Error::Damaged("the chunk's checksum is wrong, or it belongs to another dump"));
         }
         let (end, is_first) = (input.try_get_u64_le()?, input.try_get_u8()? != 0);
         let Some(cursor) = self.waits_after() else {
             // An empty filter needs no chunks. Any items in them were added after its header was taken.
-            let known = self.is_empty() || self.chunk(end, is_first).is_some_and(|ours| ours.data == data);
-            return if known { Ok(false) } else { Err(Error::NotLoading) };
+            let known = self.is_empty()
+                || self
+                    .dumped()
+                    .chunk(end, is_first, |shard| self.cell_at(shard))
+                    .is_some_and(|ours| ours.data == data);
+            return if known { Ok(None) } else { Err(Error::NotLoading) };
         };
         if start >= self.missing {
-            return Ok(false);
+            return Ok(None);
         } else if end <= start || if self.missing == ALL_MISSING { !is_first } else { end != self.missing } {
             return Err(Error::ChunkSkipped { cursor });
         }
@@ -141,13 +183,8 @@ impl<X: Extra> Table<X> {
                 self.drop_newest();
             }
         })?;
-        for (depth, index, distinct, cell) in cells {
-            loaded(depth, &cell);
-            self.edit(depth, index, |empty, _| *empty = cell);
-            self.layers[depth].distinct += distinct;
-        }
         self.missing = start;
-        Ok(true)
+        Ok(Some(cells))
     }
 
     /// Reads the cells that are not empty. For the first chunk it adds the layers.
@@ -180,7 +217,7 @@ impl<X: Extra> Table<X> {
             let Some((cell, distinct)) = take_cell(&mut input, layer.range)? else { continue };
             counts[depth] += distinct;
             // Under churn the shards are copied at different times, so their sum can be a little over.
-            if counts[depth] > layer.limit + layer.limit / 8 {
+            if counts[depth] > X::MOST_FILL * (layer.limit + layer.limit / 8) {
                 return Err(Error::Damaged("a layer holds more items than its capacity"));
             }
             cells.push((depth, index, distinct, cell));

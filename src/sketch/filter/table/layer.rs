@@ -31,6 +31,8 @@ const MOST_RANGE: u64 = 1 << 62;
 pub trait Extra: Default + Zeroable + std::fmt::Debug {
     /// The most copies of one number that a shard holds.
     const MOST_COPIES: u32;
+    /// How many times its limit a layer may hold.
+    const MOST_FILL: u64 = 1;
 
     /// The bytes of any allocation of its own.
     fn bytes(&self) -> u64;
@@ -39,7 +41,7 @@ pub trait Extra: Default + Zeroable + std::fmt::Debug {
     fn take(input: &mut &[u8], shard: &Shard) -> Result<Self>;
 }
 
-#[derive(Debug, Default, Zeroable)]
+#[derive(Clone, Debug, Default, Zeroable)]
 pub struct Cell<X> {
     pub shard: Shard,
     pub extra: X,
@@ -65,7 +67,11 @@ pub struct Plan {
 impl Plan {
     /// A first layer of `shards` shards that keeps `rate` with `limit` items.
     pub fn first(limit: u64, rate: f64, shards: u64) -> Self {
-        Self { shards, range: (libm::ceil(limit as f64 / rate / shards as f64) as u64).next_multiple_of(8), limit }
+        Self {
+            shards,
+            range: (libm::ceil(limit as f64 / rate / shards as f64) as u64).next_multiple_of(8),
+            limit,
+        }
     }
 
     /// How many shards a first layer should have.
@@ -101,6 +107,17 @@ impl Plan {
         let lines = shard::lines_for(self.limit.div_ceil(self.shards), self.range, PLANNED_LOAD);
         // A slightly higher load is better than the next size class.
         lines.min(shard::whole_class(lines - lines / 32))
+    }
+
+    /// The lines that a full shard of the layer at `depth` grows to.
+    pub fn next_lines(self, shard: &Shard, depth: usize) -> usize {
+        let (lines, full) = (shard.lines().len(), self.full_lines());
+        let next = shard::whole_class(lines + 1);
+        // Larger steps mean fewer rebuilds. A first layer is expected to fill anyway, and a later
+        // one is still a small part of the table while its shards are short.
+        let hurried = lines > 0 && lines < if depth == 0 { full } else { 24 };
+        let next = if hurried { shard::whole_class(next + 1) } else { next };
+        if lines < full { next.min(full) } else { next }
     }
 
     /// The allocations of an empty layer.

@@ -147,7 +147,7 @@ impl LineFormat {
     }
 
     #[inline(always)]
-    fn remainder(self, line: &Line, index: u32) -> u64 {
+    pub fn remainder(self, line: &Line, index: u32) -> u64 {
         bits_at(line, self.offset(index)) & low_bits(self.width())
     }
 
@@ -183,7 +183,7 @@ impl LineFormat {
         let (width, remainder) = (self.width(), number & low_bits(self.width()));
         let (first, len) = self.bucket(kernel, line, (number >> width) as u32);
         if len * width > WINDOW_BITS {
-            let Position { index, copies } = self.find_slowly(line, number);
+            let Position { index, copies } = self.find_slowly(line, number, 0);
             return (copies > 0, index == self.slots.into());
         }
         // Subtracting 1 from each field sets the top bit of one that was all zeros.
@@ -193,18 +193,19 @@ impl LineFormat {
         (equal != 0, first + len == self.slots.into())
     }
 
+    /// Remainders are compared without the low bits in `ignored`.
     #[inline(always)]
-    pub fn find(self, kernel: Kernel, line: &Line, number: u64) -> Position {
+    pub fn find(self, kernel: Kernel, line: &Line, number: u64, ignored: u64) -> Position {
         let (width, remainder) = (self.width(), number & low_bits(self.width()));
         let (first, len) = self.bucket(kernel, line, (number >> width) as u32);
         if len * width > WINDOW_BITS {
-            return self.find_slowly(line, number);
+            return self.find_slowly(line, number, ignored);
         }
         // All of the bucket's remainders are compared at once. Each field's top bit is set before a
         // subtraction, so that no borrow crosses into the next field.
         let ones = FIELD_ONES[width as usize];
         let (tops, stored, wanted) =
-            (ones << (width - 1), bits_at(line, self.offset(first)), remainder * ones);
+            (ones << (width - 1), bits_at(line, self.offset(first)) & !(ignored * ones), remainder * ones);
         let (differs, in_bucket) = (stored ^ wanted, tops & low_bits(len * width));
         let lower = !stored & wanted | !differs & !(stored | tops).wrapping_sub(wanted & !tops);
         let equal = !((differs | tops).wrapping_sub(ones) | differs);
@@ -213,13 +214,13 @@ impl LineFormat {
 
     /// For a bucket whose remainders do not fit in one load.
     #[inline(never)]
-    fn find_slowly(self, line: &Line, number: u64) -> Position {
+    fn find_slowly(self, line: &Line, number: u64, ignored: u64) -> Position {
         let (bucket, remainder) = ((number >> self.width()) as u32, number & low_bits(self.width()));
         let (first, _) = self.bucket(Kernel::best(), line, bucket);
         let mut position = Position { index: first, copies: 0 };
         for index in first..first + (self.header(line) >> (first + bucket)).trailing_ones() {
-            position.index += u32::from(self.remainder(line, index) < remainder);
-            position.copies += u32::from(self.remainder(line, index) == remainder);
+            position.index += u32::from(self.remainder(line, index) & !ignored < remainder);
+            position.copies += u32::from(self.remainder(line, index) & !ignored == remainder);
         }
         position
     }
@@ -266,6 +267,12 @@ impl LineFormat {
         let header = placed(1, index + (number >> self.width()) as u32);
         let remainder = placed(number & low_bits(self.width()), self.offset(index));
         *line = line_of(std::array::from_fn(|word| old[word] ^ header[word] ^ remainder[word]));
+    }
+
+    #[inline(always)]
+    pub fn flip_remainder(self, line: &mut Line, index: u32, bits: u64) {
+        let (old, bits) = (words(line), placed(bits, self.offset(index)));
+        *line = line_of(std::array::from_fn(|word| old[word] ^ bits[word]));
     }
 
     /// The highest number of a full line.
@@ -336,7 +343,7 @@ mod tests {
                 for _ in 0..300 {
                     let number = random.choice(&list).copied().filter(|_| random.u8(..3) == 0);
                     let number = number.unwrap_or_else(|| range - 1 - random.u64(..spread));
-                    let Position { index, copies } = format.find(kernel, &line, number);
+                    let Position { index, copies } = format.find(kernel, &line, number, 0);
                     assert_eq!(index as usize, list.partition_point(|&other| other < number));
                     assert_eq!(copies as usize, list.iter().filter(|&&other| other == number).count());
                     assert_eq!(format.probe(kernel, &line, number).0, copies > 0);

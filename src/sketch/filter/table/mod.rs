@@ -133,6 +133,14 @@ impl<X: Extra> Table<X> {
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
+                if let ([item], [found]) = (items, &mut *found) {
+                    let hash = self.hash_one(item);
+                    for layer in self.layers.iter().rev() {
+                        let (index, spot) = layer.spot(hash);
+                        *found = *found || holds(kernel, layer.cell(index), spot);
+                    }
+                    return;
+                }
                 let (hashes, mut pending, mut spots) =
                     (self.hashes(items), Pending::all(items.len()), Spots::new());
                 // A short batch has too few cache misses in one layer to keep memory busy.
@@ -254,14 +262,8 @@ impl<X: Extra> Table<X> {
     pub fn grow_shard(&mut self, depth: usize, index: usize, env: &dyn Env) -> Result<()> {
         let plan = self.layers[depth].plan();
         self.edit(depth, index, |Cell { shard, .. }, held| {
-            let (lines, full) = (shard.lines().len(), plan.full_lines());
-            let next = shard::whole_class(lines + 1);
-            // Larger steps mean fewer rebuilds. A first layer is expected to fill anyway, and a later
-            // one is still a small part of the table while its shards are short.
-            let hurried = lines > 0 && lines < if depth == 0 { full } else { 24 };
-            let next = if hurried { shard::whole_class(next + 1) } else { next };
-            let next = if lines < full { next.min(full) } else { next };
-            admit(env, ((next - lines) * LINE_BYTES) as u64, held)?;
+            let next = plan.next_lines(shard, depth);
+            admit(env, ((next - shard.lines().len()) * LINE_BYTES) as u64, held)?;
             shard.rebuild(plan.range, next)
         })
     }

@@ -287,8 +287,12 @@ impl Multiset {
     }
 
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
-        self.table.load_chunk(cursor, data, env, |_, cell| {
+        let Some(cells) = self.table.take_chunk(cursor, data, env)? else { return Ok(false) };
+        for (depth, index, distinct, cell) in cells {
             self.items = self.items.saturating_add(u64::from(cell.shard.entries) + cell.extra.total());
-        })
+            self.table.edit(depth, index, |empty, _| *empty = cell);
+            self.table.layers[depth].distinct += distinct;
+        }
+        Ok(true)
     }
 }

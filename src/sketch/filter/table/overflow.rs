@@ -8,7 +8,7 @@ use crate::base::cache::{self, LINE_BYTES};
 use crate::base::cost::size_class;
 use crate::base::error::Result;
 
-#[derive(Debug, Default, Zeroable)]
+#[derive(Clone, Debug, Default, Zeroable)]
 pub struct Overflow {
     /// Its size follows from `len`, and lets the last number be read as a whole word.
     block: Option<Box<[u8]>>,

@@ -24,7 +24,7 @@ const LOAD_AFTER_SHRINKING: u64 = 88;
 pub const MOST_ENTRIES: u32 = 1 << 20;
 
 /// All zeros is an empty shard, so a large layer's shards take no memory until they are used.
-#[derive(Debug, Default, Zeroable)]
+#[derive(Clone, Debug, Default, Zeroable)]
 pub struct Shard {
     /// `None` if there are no entries.
     lines: Option<Box<[Line]>>,
@@ -47,6 +47,12 @@ pub struct Spot {
 }
 
 impl Spot {
+    /// The spot of the number that differs only in its low three bits, which is in the same line.
+    #[inline(always)]
+    pub fn with_tag(self, tag: u64) -> Self {
+        Self { number: self.number & !7 | tag, offset: self.offset & !7 | tag, ..self }
+    }
+
     /// A number whose line has yet to be worked out.
     #[inline(always)]
     pub fn unplaced(number: u64) -> Self {
@@ -84,7 +90,7 @@ pub fn whole_class(lines: usize) -> usize {
 
 impl Shard {
     #[inline(always)]
-    pub(super) fn lines(&self) -> &[Line] {
+    pub fn lines(&self) -> &[Line] {
         self.lines.as_deref().unwrap_or_default()
     }
 
@@ -99,7 +105,7 @@ impl Shard {
     }
 
     #[inline(always)]
-    fn slots(&self) -> u64 {
+    pub fn slots(&self) -> u64 {
         self.lines().len() as u64 * u64::from(self.format.slots)
     }
 
@@ -157,18 +163,45 @@ impl Shard {
 
     #[inline(always)]
     pub fn find(&self, kernel: Kernel, spot: Spot) -> Found {
+        self.find_ignoring(kernel, spot, 0)
+    }
+
+    /// Compares numbers without the low bits in `ignored`, which the spot's number must not have.
+    #[inline(always)]
+    pub fn find_ignoring(&self, kernel: Kernel, spot: Spot, ignored: u64) -> Found {
         let Some(line) = self.lines().get(spot.line) else {
             return Found { in_line: Position { index: 0, copies: 0 }, in_overflow: None, copies: 0 };
         };
-        let in_line = self.format.find(kernel, line, spot.offset);
+        let in_line = self.format.find(kernel, line, spot.offset, ignored);
         let mut found = Found { in_line, in_overflow: None, copies: in_line.copies };
         if in_line.index + in_line.copies == self.format.slots.into() {
             let first = self.overflow_rank(spot.number, spot);
-            found.copies +=
-                (first..).take_while(|&at| self.overflow.get(at) == Some(spot.number)).count() as u32;
+            found.copies += (first..)
+                .take_while(|&at| self.overflow.get(at).is_some_and(|it| it & !ignored == spot.number))
+                .count() as u32;
             found.in_overflow = Some(first);
         }
         found
+    }
+
+    /// The low bits of the one number that was found. If none was, they mean nothing.
+    #[inline(always)]
+    pub fn tag(&self, spot: Spot, found: Found) -> u64 {
+        match found.in_overflow.filter(|_| found.in_line.copies == 0) {
+            Some(index) => self.overflow.get(index).unwrap_or(0),
+            None => {
+                self.lines().get(spot.line).map_or(0, |line| self.format.remainder(line, found.in_line.index))
+            }
+        }
+    }
+
+    /// Flips some of the low three bits of the one number that was found.
+    #[inline(always)]
+    pub fn flip_tag(&mut self, spot: Spot, found: Found, bits: u64) {
+        match found.in_overflow.filter(|_| found.in_line.copies == 0) {
+            Some(index) => self.overflow.set(index, self.tag(spot, found) ^ bits),
+            None => { self.format }.flip_remainder(self.line_mut(spot), found.in_line.index, bits),
+        }
     }
 
     /// Adds a number to a shard that has lines. `admit` is asked before more memory is taken.
@@ -271,6 +304,14 @@ impl Shard {
         Self::of(range, lines, &self.numbers()?).map(|shard| *self = shard)
     }
 
+    /// The lines to keep when only `entries` numbers are left.
+    pub fn lines_after_shrinking(&self, entries: u64, range: u64) -> usize {
+        if entries * 100 >= self.slots() * SHRINK_BELOW_LOAD {
+            return self.lines().len();
+        }
+        whole_class(lines_for(entries, range, LOAD_AFTER_SHRINKING)).min(self.lines().len())
+    }
+
     /// Gives memory back if enough numbers have gone.
     #[inline(always)]
     pub fn shrink(&mut self, range: u64) {
@@ -280,7 +321,7 @@ impl Shard {
     }
 
     fn take_fewer_lines(&mut self, range: u64) {
-        let lines = whole_class(lines_for(self.entries.into(), range, LOAD_AFTER_SHRINKING));
+        let lines = self.lines_after_shrinking(self.entries.into(), range);
         if self.entries == 0 {
             *self = Self::default();
         } else if lines < self.lines().len() {

@@ -1,314 +1,358 @@
-//! A filter that forgets: one native chain for each quarter of the window.
+//! A filter that forgets. Each entry has a tag for the quarter of the window in which it was last added.
 //!
 //! ```text
 //! slice:   n-4    n-3    n-2    n-1     n
-//!        [ old ][ old ][ old ][ old ][ current ]      only the current one takes items
+//!        [ old ][ old ][ old ][ old ][ current ]      an add tags its item with the current one
 //!             |<--------- window --------->|
 //!                                         now
 //! ```
 //!
-//! Slices are counted from 1970. A generation lasts until the end of the fourth slice after its
-//! own, so an item stays for between 1 and 1.25 windows. Lookups skip expired generations by the
-//! clock. Writes never read the clock: only `advance` moves a window on, and it is
-//! replicated, so replicas and a replayed AOF put each item where the primary did.
+//! Slices are counted from 1970. An entry lasts until the end of the fourth slice after its own, so an
+//! item stays for between 1 and 1.25 windows. Lookups skip expired entries by the clock. Writes use
+//! only the slice that [`Window::advance`] last moved to. That is replicated, so replicas and a replayed
+//! AOF tag each item as the primary did. Expired entries are dropped later, by each server for itself.
+//!
+//! [`generations`] is the window of stored format 1, which is made of Bloom filters.
 
-mod header;
-mod merge_generations;
+pub mod cell;
+pub mod generations;
+mod large;
+mod stored;
+mod union;
 
 use std::num::NonZeroU32;
 
-use super::batch::{Added, Hashes};
-use super::bloom::batch_lookup;
-use super::bloom::chain::{self, Chain, Scheme};
-use super::bloom::kind::{BloomKind, Counts};
-use super::bloom::layer::{LayerFacts, Layout, Store};
-use super::bloom::native::blocked::Blocked;
-use super::bloom::native::{Growth, Native};
+use self::cell::{Span, TAGS, first_live};
+use self::large::Large;
+use super::batch::Added;
+use super::bloom::kind::Counts;
+use super::bloom::layer::LayerFacts;
 use super::params::{LOOSEST_ERROR, Params};
-use super::pending::Pending;
+use super::table::layer::{Cell, Plan};
+use super::table::shard::Shard;
+use super::table::{Design, MIN_TABLE_ERROR};
 use crate::base::block::Mover;
-use crate::base::boxed;
-use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
-use crate::base::env::{self, Env};
-use crate::base::error::Result;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::hash::Hash;
+use crate::sketch::filter::table::shard;
 
 const SLICES: u64 = 4;
-const GENERATIONS: u64 = SLICES + 1;
 
 #[derive(Debug)]
 pub struct Window {
-    params: Params,
+    seed: u64,
+    error: f64,
+    capacity: u64,
     /// The latest slice that the window was moved to. It never goes back.
     slice: u64,
-    /// Oldest first. A slice in which nothing was added has none.
-    generations: Box<[Generation]>,
+    seconds: NonZeroU32,
+    /// Only reported back: layers grow 16 times.
+    expansion: u16,
+    entries: Entries,
 }
 
 #[derive(Debug)]
-struct Generation {
-    slice: u64,
-    /// Its items that were added again later, and are counted there.
-    renewed: u64,
-    chain: Chain<Native>,
+enum Entries {
+    /// A first layer of one shard, without a table around it. An empty window has this too.
+    Small(Cell<Span>),
+    Large(Box<Large>),
 }
 
-impl Generation {
-    fn cost(&self) -> Cost {
-        Cost::of_block(size_of::<Self>() as u64) + self.chain.cost()
+impl Default for Entries {
+    fn default() -> Self {
+        Self::Small(Cell::default())
     }
 }
 
 impl Window {
-    /// A window with one generation that has no memory yet.
-    pub fn plan(params: Params, now: u64) -> Self {
-        let mut window = Self { params, slice: 0, generations: Box::default() };
+    /// Whether a table can keep this rate.
+    pub fn suits(params: &Params) -> bool {
+        params.window.is_some() && params.error >= MIN_TABLE_ERROR
+    }
+
+    /// An empty window, from checked parameters that have a seed.
+    pub fn new(params: &Params, now: u64) -> Self {
+        let (seed, seconds) = (params.seed.unwrap_or_default(), params.window.unwrap_or(NonZeroU32::MIN));
+        let Params { error, capacity, expansion, .. } = *params;
+        let mut window =
+            Self { seed, error, capacity, slice: 0, seconds, expansion, entries: Entries::default() };
         window.slice = now / window.slice_ms();
-        window.generations = Box::new([window.plan_generation(window.slice)]);
         window
     }
 
+    pub fn params(&self) -> Params {
+        let Self { error, capacity, expansion, .. } = *self;
+        Params {
+            error,
+            capacity,
+            expansion,
+            seed: Some(self.seed),
+            window: Some(self.seconds),
+            ..Params::DEFAULT
+        }
+    }
+
+    #[inline(always)]
     fn slice_ms(&self) -> u64 {
-        u64::from(self.params.window.map_or(1, NonZeroU32::get)) * 1000 / SLICES
+        u64::from(self.seconds.get()) * (1000 / SLICES)
     }
 
     /// The start of the latest slice that the window was moved to.
-    fn slice_start(&self) -> u64 {
-        self.slice * self.slice_ms()
+    pub fn time(&self) -> u64 {
+        self.slice.saturating_mul(self.slice_ms())
     }
 
-    fn scheme(&self) -> Native {
-        let error = self.params.error.min(LOOSEST_ERROR) / GENERATIONS as f64;
-        Native::new(self.params.seed.unwrap_or_default(), error, self.params.expansion, Growth::Gentle)
+    /// The first layer's limit and its rate for numbers with tags. It takes five slices of a flow that
+    /// is steady only on average.
+    #[inline(always)]
+    fn first_layer(&self) -> (u64, f64) {
+        let limit =
+            self.capacity + self.capacity.div_ceil(SLICES) + self.capacity / 100 + 3 * self.capacity.isqrt();
+        (limit, self.error.min(LOOSEST_ERROR) * 0.75 / TAGS as f64)
     }
 
-    /// A slice's share of the capacity, with room for a flow that is steady only on average.
-    fn slice_capacity(&self) -> u64 {
-        let share = self.params.capacity.div_ceil(SLICES);
-        share + (share / 20).max(3 * share.isqrt())
+    /// The first layer of a window with [`Entries::Small`].
+    #[inline(always)]
+    fn small_plan(&self) -> Plan {
+        let (limit, rate) = self.first_layer();
+        Plan::first(limit, rate, 1)
     }
 
-    fn plan_generation(&self, slice: u64) -> Generation {
-        Generation { slice, renewed: 0, chain: self.scheme().plan_chain(self.slice_capacity()) }
-    }
-
-    fn live(&self, now: u64) -> &[Generation] {
-        let slice = now / self.slice_ms();
-        &self.generations[self.generations.partition_point(|old| old.slice + SLICES < slice)..]
-    }
-
-    /// Opens a generation for the current slice if there is none, and says whether it did.
-    fn open(&mut self, env: &dyn Env) -> Result<bool> {
-        if self.generations.last().is_some_and(|newest| newest.slice == self.slice) {
-            return Ok(false);
+    fn design(&self) -> Design {
+        let (limit, rate) = self.first_layer();
+        Design {
+            seed: self.seed,
+            error: self.error,
+            scaling: true,
+            first: Plan::first(limit, rate, Plan::shards_for(limit, rate)),
         }
-        let mut generation = self.plan_generation(self.slice);
-        env::admit(env, generation.cost(), self.cost().bytes)?;
-        generation.chain.layers[0].store.bits.allocate()?;
-        boxed::extend(&mut self.generations, [generation]);
-        Ok(true)
     }
 
-    fn generation(&self, slice: u64) -> Option<&Generation> {
-        self.generations.iter().find(|generation| generation.slice == slice)
+    /// The bytes of the window and its allocations.
+    pub fn bytes(&self) -> u64 {
+        size_of::<Self>() as u64
+            + match &self.entries {
+                Entries::Small(cell) => cell.bytes(),
+                Entries::Large(large) => large.bytes(),
+            }
+    }
+
+    /// About how many more bytes a new window has under a steady flow, and what a burst's layer adds.
+    pub fn later_bytes(&self) -> (u64, Option<u64>) {
+        let first = self.design().first;
+        let table = if first.shards > 1 { first.cost::<Span>().bytes + size_of::<Large>() as u64 } else { 0 };
+        (table + first.full_bytes(), first.next(1).ok().map(|next| next.cost::<Span>().bytes))
+    }
+
+    /// The live entries of each layer in `slice`.
+    fn live(&self, slice: u64) -> Vec<u64> {
+        match &self.entries {
+            Entries::Small(cell) => {
+                vec![cell.live(slice.max(self.slice)).map_or(0, |live| live.len() as u64)]
+            }
+            Entries::Large(large) => large.live(self.slice, slice).collect(),
+        }
+    }
+
+    /// One for each layer up to the last that has live entries.
+    pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
+        let (mut live, mut plan) = (self.live(env.now() / self.slice_ms()), self.design().first);
+        live.truncate(live.iter().rposition(|&items| items > 0).unwrap_or(0) + 1);
+        let describe = |(depth, items): (usize, u64)| {
+            plan = if depth > 0 { plan.next(depth).unwrap_or(plan) } else { plan };
+            let bytes = match &self.entries {
+                Entries::Small(cell) => cell.bytes(),
+                Entries::Large(large) => {
+                    (0..plan.shards as usize).map(|index| large.table.layers[depth].cell(index).bytes()).sum()
+                }
+            };
+            let rate = |items: u64| (items * TAGS) as f64 / plan.shards as f64 / plan.range as f64;
+            let capacity = if depth > 0 { plan.limit } else { self.capacity };
+            LayerFacts {
+                bytes,
+                bits: bytes * 8,
+                hashes: 1,
+                hash_width: 128,
+                capacity,
+                items,
+                rate: rate(plan.limit),
+                current_rate: rate(items),
+            }
+        };
+        live.into_iter().enumerate().map(describe).collect()
+    }
+
+    pub fn counts(&self, env: &dyn Env) -> Counts {
+        let live = self.live(env.now() / self.slice_ms());
+        let layers = live.iter().rposition(|&items| items > 0).unwrap_or(0) + 1;
+        let later = (1..layers as u32).map(|depth| self.first_layer().0 * 16u64.pow(depth));
+        Counts { capacity: self.capacity + later.sum::<u64>(), items: live.iter().sum(), layers }
+    }
+
+    pub fn layers(&self) -> usize {
+        if let Entries::Large(large) = &self.entries { large.table.layers.len() } else { 1 }
+    }
+
+    /// Sets `found` for the items that are present at the time of `env`.
+    pub fn contains(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
+        let first = first_live((env.now() / self.slice_ms()).max(self.slice));
+        match &self.entries {
+            Entries::Large(large) => large.table.look_up(
+                items,
+                found,
+                #[inline(always)]
+                |kernel, cell, spot| cell.last_add(kernel, spot) >= Some(first),
+            ),
+            Entries::Small(cell) => Kernel::best().run(
+                #[inline(always)]
+                |kernel| {
+                    let range = self.small_plan().range;
+                    for (item, found) in items.iter().zip(found) {
+                        let spot = cell.shard.spot(Hash::xxh3(item, self.seed).times(range).0);
+                        *found = cell.last_add(kernel, spot) >= Some(first);
+                    }
+                },
+            ),
+        }
+    }
+
+    /// Adds at most [`BATCH`] items, and sets `new` for those that were absent.
+    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+        let (before, mut added) = ((self.bytes(), self.wake_time()), self.add_while_small(items, new, env));
+        if added.done < items.len() && added.error.is_none() {
+            let (slice, done) = (self.slice, added.done);
+            added = match self.enlarge(env) {
+                Ok(large) => {
+                    let more = large.add(&items[done..], &mut new[done..], slice, env);
+                    Added { done: done + more.done, changed: added.changed | more.changed, ..more }
+                }
+                Err(error) => Added { error: Some(error), ..added },
+            };
+        }
+        Added { resized: self.bytes() != before.0 || before.1.is_none(), ..added }
+    }
+
+    /// Stops at the first item that needs a table.
+    fn add_while_small(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+        let mut added = Added::default();
+        if !matches!(&self.entries, Entries::Small(cell) if cell.shard.entries > 0 || self.design().first.shards == 1)
+        {
+            return added;
+        }
+        let (Plan { range, limit, .. }, slice, seed) = (self.small_plan(), self.slice, self.seed);
+        let Entries::Small(cell) = &mut self.entries else { return added };
+        // A short shard is let fill a tenth past its lines, since one more would be a large share.
+        let next_lines = |shard: &Shard| {
+            (u64::from(shard.entries) * 10 >= shard.slots() * 11)
+                .then(|| shard::whole_class(shard.lines().len() + 1))
+        };
+        let outcome = Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                for (item, new) in items.iter().zip(new) {
+                    let spot = cell.shard.spot(Hash::xxh3(item, seed).times(range).0);
+                    if u64::from(cell.shard.entries) >= limit && cell.has_expired_entries(slice) {
+                        cell.sweep(range, slice)?;
+                    }
+                    if u64::from(cell.shard.entries) >= limit
+                        && cell.last_add(kernel, cell.shard.refresh(spot)).is_none()
+                    {
+                        break;
+                    }
+                    let last = cell.put(kernel, spot, (range, slice), cell.bytes(), env, next_lines)?;
+                    (*new, added.changed) =
+                        (last < Some(first_live(slice)), added.changed | (last != Some(slice)));
+                    added.done += 1;
+                }
+                Ok(())
+            },
+        );
+        Added { error: outcome.err(), ..added }
+    }
+
+    /// The entries as a table, which they stay from then on.
+    fn enlarge(&mut self, env: &dyn Env) -> Result<&mut Large> {
+        if let Entries::Small(cell) = &self.entries {
+            self.entries = Entries::Large(self.table_of(cell, env)?);
+        }
+        if let Entries::Large(large) = &mut self.entries { Ok(large) } else { Err(Error::Internal) }
+    }
+
+    fn table_of(&self, cell: &Cell<Span>, env: &dyn Env) -> Result<Box<Large>> {
+        let mut large = Large::allocate(self.design(), env)?;
+        large.set_cell(0, 0, cell.clone(), self.slice).map(|()| large)
+    }
+
+    /// Does without the table if it is empty, or has just one shard.
+    fn reduce(&mut self) {
+        let Entries::Large(large) = &self.entries else { return };
+        if large.table.waits_after().is_none() && (large.table.shards() == 1 || large.table.is_empty()) {
+            self.entries = Entries::Small(large.table.layers[0].cell(0).clone());
+        }
+    }
+
+    pub fn is_behind(&self, now: u64) -> bool {
+        now >= (self.slice + 1).saturating_mul(self.slice_ms())
+    }
+
+    /// Moves on to the slice of `now`, and says whether that is a later one.
+    pub fn advance(&mut self, now: u64) -> bool {
+        let behind = self.is_behind(now);
+        if behind {
+            let to = now / self.slice_ms();
+            match &mut self.entries {
+                Entries::Small(cell) if cell.extra.newest() < first_live(to) => *cell = Cell::default(),
+                Entries::Small(_) => {}
+                Entries::Large(large) => large.advance(self.slice, to),
+            }
+            self.slice = to;
+        }
+        behind
+    }
+
+    /// When moving on would let memory go. A small window is left alone until all of it has expired.
+    #[inline]
+    pub fn wake_time(&self) -> Option<u64> {
+        let slice = match &self.entries {
+            Entries::Small(cell) => (cell.shard.entries > 0).then(|| cell.extra.newest() + SLICES + 1),
+            Entries::Large(large) => large.next_expiry(self.slice),
+        };
+        slice.map(|slice| slice.saturating_mul(self.slice_ms()))
+    }
+
+    /// Whether [`Self::tidy`] has work to do.
+    #[inline]
+    pub fn is_untidy(&self) -> bool {
+        matches!(&self.entries, Entries::Large(large) if !large.is_swept())
+    }
+
+    /// Drops some expired entries.
+    pub fn tidy(&mut self) {
+        if let Entries::Large(large) = &mut self.entries
+            && large.table.waits_after().is_none()
+        {
+            large.sweep_some(self.slice);
+            if large.is_swept() {
+                self.reduce();
+            }
+        }
+    }
+
+    /// Empties the window, and says whether it had live entries.
+    pub fn clear(&mut self) -> bool {
+        let held = self.live(self.slice).iter().any(|&items| items > 0);
+        if held {
+            self.entries = Entries::default();
+        }
+        held
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {
-        self.generations = mover.shift(std::mem::take(&mut self.generations));
-        self.generations.iter_mut().for_each(|generation| generation.chain.defragment(mover));
-    }
-}
-
-/// The surroundings of one generation, whose filter holds this many bytes beside it.
-struct Beside<'a>(&'a dyn Env, u64);
-
-impl Env for Beside<'_> {
-    fn now(&self) -> u64 {
-        self.0.now()
-    }
-
-    fn admit(&self, extra: Cost, held: u64) -> Result<()> {
-        env::admit(self.0, extra, held + self.1)
-    }
-
-    fn is_replay(&self) -> bool {
-        self.0.is_replay()
-    }
-}
-
-/// Fetches the first probes in each generation but the newest, if the batch is too small to keep
-/// memory busy on its own. Returns how many layers of each that is.
-#[inline(always)]
-fn fetch_ahead(older: &[Generation], hashes: &Hashes) -> usize {
-    if batch_lookup::opening_probes::<Blocked>(hashes.len()) == 1 {
-        return 0;
-    }
-    for generation in older {
-        let layer = generation.chain.newest().view();
-        hashes.iter().for_each(|&hash| layer.prefetch(hash, 0));
-    }
-    1
-}
-
-impl BloomKind for Window {
-    fn contains(&self, kernel: Kernel, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
-        let Some((newest, older)) = self.live(env.now()).split_last() else { return };
-        kernel.run(
-            #[inline(always)]
-            |kernel| {
-                let (mut hashes, mut pending) = (Hashes::new(), Pending::all(items.len()));
-                newest.chain.hash_into(&mut hashes, items, 1);
-                let (mut fetched, ahead) = (1, fetch_ahead(older, &hashes));
-                for generation in std::iter::once(newest).chain(older.iter().rev()) {
-                    pending =
-                        batch_lookup::absent(kernel, &generation.chain.layers, fetched, &hashes, pending);
-                    fetched = ahead;
-                }
-                Pending::all(items.len()).without(pending).for_each(|item| found[item] = true);
-            },
-        );
-    }
-
-    fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool {
-        kernel.run(
-            #[inline(always)]
-            |kernel| {
-                let hash = self.scheme().hash(item);
-                for generation in &self.generations {
-                    generation.chain.newest().view().prefetch_first(hash, Blocked::EAGER_PROBES);
-                }
-                // The clock is read while those lines arrive.
-                for generation in self.live(env.now()).iter().rev() {
-                    if batch_lookup::held_by_any(kernel, &generation.chain.layers, hash, 1) {
-                        return true;
-                    }
-                }
-                false
-            },
-        )
-    }
-
-    fn add(&mut self, kernel: Kernel, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
-        let opened = match self.open(env) {
-            Ok(opened) => opened,
-            Err(error) => return Added { error: Some(error), ..Added::default() },
-        };
-        let Some((current, older)) = self.generations.split_last_mut() else { return Added::default() };
-        let added = kernel.run(
-            #[inline(always)]
-            |kernel| {
-                let mut hashes = Hashes::new();
-                current.chain.hash_into(&mut hashes, items, chain::probes_to_add(items.len()));
-                let fetched = fetch_ahead(older, &hashes);
-                let env = Beside(env, older.iter().map(|old| old.cost().bytes).sum());
-                let added = current.chain.insert(kernel, &hashes, new, &env);
-
-                // What is new to this generation but known to an older one is only renewed.
-                let mut pending = Pending::all(added.done).filter(|item| new[item]);
-                for old in older.iter_mut().rev() {
-                    let renewed = pending.without(batch_lookup::absent(
-                        kernel,
-                        &old.chain.layers,
-                        fetched,
-                        &hashes,
-                        pending,
-                    ));
-                    renewed.for_each(|item| new[item] = false);
-                    old.renewed = (old.renewed + renewed.len() as u64).min(old.chain.items());
-                    pending = pending.without(renewed);
-                }
-                added
-            },
-        );
-        Added { resized: added.resized || opened, ..added }
-    }
-
-    fn clear(&mut self) {
-        boxed::edit(&mut self.generations, |generations| generations.truncate(1));
-        if let Some(only) = self.generations.first_mut() {
-            (only.slice, only.renewed) = (self.slice, 0);
-            only.chain.clear();
+        match &mut self.entries {
+            Entries::Small(cell) => cell.shard.defragment(mover),
+            Entries::Large(large) => large.table.defragment(mover),
         }
-    }
-
-    fn time(&self) -> Option<u64> {
-        Some(self.slice_start())
-    }
-
-    fn later_cost(&self) -> Cost {
-        std::iter::repeat_n(self.plan_generation(self.slice).cost(), SLICES as usize).sum()
-    }
-
-    fn is_behind(&self, now: u64) -> bool {
-        now / self.slice_ms() > self.slice
-    }
-
-    fn advance(&mut self, now: u64) -> bool {
-        self.slice = self.slice.max(now / self.slice_ms());
-        let expired = self.generations.len() - self.live(now).len();
-        boxed::edit(&mut self.generations, |generations| drop(generations.drain(..expired)));
-        expired > 0
-    }
-
-    /// When the oldest generation expires that a burst has grown by 1 KiB or more.
-    fn wake_time(&self) -> Option<u64> {
-        let extra = |old: &Generation| {
-            old.chain.layers[1..].iter().map(|layer| layer.store.bits.len()).sum::<usize>()
-        };
-        let grown = self.generations.iter().find(|generation| extra(generation) >= 1024)?;
-        Some((grown.slice + GENERATIONS) * self.slice_ms())
-    }
-
-    fn growths(&self) -> usize {
-        self.generations.iter().map(|generation| generation.chain.layers.len() - 1).sum()
-    }
-
-    fn params(&self) -> Params {
-        self.params
-    }
-
-    fn counts(&self, env: &dyn Env) -> Counts {
-        let mut counts = Counts { capacity: self.params.capacity, items: 0, layers: 0 };
-        for Generation { chain, renewed, .. } in self.live(env.now()) {
-            counts.capacity += chain.capacity() - self.slice_capacity();
-            counts.items += chain.items() - renewed;
-            counts.layers += chain.layers.len();
-        }
-        counts
-    }
-
-    fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
-        self.live(env.now()).iter().flat_map(|generation| generation.chain.facts()).collect()
-    }
-
-    fn cost(&self) -> Cost {
-        Cost::of_block(size_of::<Self>() as u64) + self.generations.iter().map(Generation::cost).sum()
-    }
-
-    fn probes_after(&self, items: u64) -> usize {
-        let fresh = self.plan_generation(self.slice);
-        let older = self.generations.iter().map(|generation| generation.chain.layers.len()).sum::<usize>();
-        older + fresh.chain.probes_after(items)
-    }
-
-    fn next_step(&self) -> Result<u64> {
-        match self.generation(self.slice) {
-            Some(current) => Ok(current.chain.plan_growth()?.cost().bytes),
-            None => Ok(self.plan_generation(self.slice).cost().bytes),
-        }
-    }
-
-    fn store(&self, index: usize) -> Option<&Store> {
-        let mut layers = self.generations.iter().flat_map(|generation| &generation.chain.layers);
-        layers.nth(index).map(|layer| &layer.store)
-    }
-
-    fn store_mut(&mut self, index: usize) -> Option<&mut Store> {
-        let mut layers = self.generations.iter_mut().flat_map(|generation| &mut generation.chain.layers);
-        layers.nth(index).map(|layer| &mut layer.store)
-    }
-
-    fn header(&self, dump_epoch: u32) -> Vec<u8> {
-        self.encode(dump_epoch)
     }
 }

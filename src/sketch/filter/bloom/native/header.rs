@@ -15,11 +15,15 @@ use crate::sketch::filter::params::{Format, MAX_LAYERS, Params};
 
 /// Distinguishes a native header from RedisBloom's, where these bytes would be an impossible item count.
 pub const MAGIC: &[u8] = b"bloomln";
-pub const VERSION: u8 = 1;
+/// What follows the parameters: Bloom layers that wait for chunks, a window of fingerprints, or a small
+/// filter with its bits.
+pub const LAYERS_VERSION: u8 = 1;
+pub const WINDOW_VERSION: u8 = 2;
+pub const WHOLE_VERSION: u8 = 3;
 
 /// Writes the parameters, then `body`, then a checksum of both.
-pub fn encode(params: &Params, dump_epoch: u32, body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    dump::seal(MAGIC, VERSION, |out| {
+pub fn encode(version: u8, params: &Params, dump_epoch: u32, body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    dump::seal(MAGIC, version, |out| {
         out.put_u64_le(params.seed.unwrap_or_default());
         out.put_f64_le(params.error);
         out.put_u64_le(params.capacity);
@@ -30,9 +34,9 @@ pub fn encode(params: &Params, dump_epoch: u32, body: impl FnOnce(&mut Vec<u8>))
     })
 }
 
-/// Returns the checked parameters, the dump epoch and the body.
-pub fn decode(header: &[u8]) -> Result<(Params, u32, &[u8])> {
-    let (_, mut input) = dump::unseal(MAGIC, VERSION, header)?;
+/// Returns the version, the checked parameters, the dump epoch and the body.
+pub fn decode(header: &[u8]) -> Result<(u8, Params, u32, &[u8])> {
+    let (version, mut input) = dump::unseal(MAGIC, WHOLE_VERSION, header)?;
     let (seed, error, capacity) = (input.try_get_u64_le()?, input.try_get_f64_le()?, input.try_get_u64_le()?);
     let (expansion, window, dump_epoch) =
         (input.try_get_u16_le()?, input.try_get_u32_le()?, input.try_get_u32_le()?);
@@ -48,7 +52,7 @@ pub fn decode(header: &[u8]) -> Result<(Params, u32, &[u8])> {
     if params.check().is_err() || i64::try_from(seed).is_err() {
         return Err(Error::Damaged("a parameter is out of range"));
     }
-    Ok((params, dump_epoch, input))
+    Ok((version, params, dump_epoch, input))
 }
 
 pub fn put_chain(out: &mut Vec<u8>, chain: &Chain<Native>) {

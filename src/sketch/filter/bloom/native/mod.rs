@@ -54,7 +54,7 @@ impl Native {
         Chain::new(self, self.plan_layer(capacity, 0))
     }
 
-    fn plan_layer(&self, capacity: u64, depth: usize) -> Layer<Blocked> {
+    pub fn plan_layer(&self, capacity: u64, depth: usize) -> Layer<Blocked> {
         let (layout, lines) = model::size(capacity, self.rate(depth));
         Layer::planned(layout, capacity, lines as usize * LINE_BYTES)
     }
@@ -123,7 +123,9 @@ impl Scheme for Native {
     }
 
     fn header(chain: &Chain<Self>, dump_epoch: u32) -> Vec<u8> {
-        header::encode(&Self::params(chain), dump_epoch, |out| header::put_chain(out, chain))
+        header::encode(header::LAYERS_VERSION, &Self::params(chain), dump_epoch, |out| {
+            header::put_chain(out, chain)
+        })
     }
 }
 

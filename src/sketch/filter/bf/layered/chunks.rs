@@ -13,29 +13,21 @@ use std::borrow::Cow;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::blueprint::Blueprint;
-use super::{BloomFilter, Body};
+use super::{Body, Layered};
 use crate::base::bits;
-use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::bloom::redisbloom::RedisBloom;
-use crate::sketch::filter::dump::{CHUNK_BYTES, Chunk, Dump, HEADER_CURSOR};
+use crate::sketch::filter::dump::{CHUNK_BYTES, Chunk, HEADER_CURSOR};
 
 const OFFSET_BITS: u32 = 44;
 const TRAILER_BYTES: usize = 16;
 
-impl Dump for BloomFilter {
-    const LOAD_COMMAND: &'static std::ffi::CStr = c"BF.LOADCHUNK";
-
-    fn from_header(header: &[u8]) -> Result<impl FnOnce(&dyn Env) -> Result<Self> + use<>> {
-        Blueprint::decode(header).map(|blueprint| move |env: &dyn Env| blueprint.build(env))
-    }
-
-    fn header(&self) -> Vec<u8> {
+impl Layered {
+    pub fn header(&self) -> Vec<u8> {
         self.kind().header(self.dump_epoch)
     }
 
-    fn chunk_after(&self, cursor: u64) -> Result<Option<Chunk<'_>>> {
+    pub fn chunk_after(&self, cursor: u64) -> Result<Option<Chunk<'_>>> {
         let offset = offset_of(cursor);
         if cursor != HEADER_CURSOR && cursor != self.cursor_at(offset) {
             // A filter whose epoch is still 0 never gave out such a cursor.
@@ -44,7 +36,7 @@ impl Dump for BloomFilter {
         Ok(self.chunk_at(offset))
     }
 
-    fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
+    pub fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
         let mut offset = (!self.is_empty()).then_some(0);
         std::iter::from_fn(move || {
             let chunk = self.chunk_at(offset?)?;
@@ -54,7 +46,7 @@ impl Dump for BloomFilter {
     }
 
     /// Chunks must come in order, but may be repeated. In RedisBloom's format they may be cut anywhere.
-    fn load_chunk(&mut self, cursor: u64, data: &[u8], _: &dyn Env) -> Result<bool> {
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
         let (end, loaded, extent) = (offset_of(cursor), self.loaded(), self.extent());
         let (start, bytes, items) = match self.unwrap_chunk(end, data) {
             // The source grew during the dump. These layers hold only items added since it began.
@@ -88,9 +80,7 @@ impl Dump for BloomFilter {
         }
         Ok(true)
     }
-}
 
-impl BloomFilter {
     fn chunk_at(&self, offset: u64) -> Option<Chunk<'_>> {
         let (index, start) = self.find(offset)?;
         let store = self.kind().store(index)?;

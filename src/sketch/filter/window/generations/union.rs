@@ -1,6 +1,6 @@
 //! The union of windows, generation by generation.
 
-use super::{Generation, SLICES, Window};
+use super::{Generation, Generations, SLICES};
 use crate::base::boxed;
 use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::sketch::filter::bloom::kind::BloomKind;
 use crate::sketch::filter::bloom::native::union::Union;
 
-impl Window {
+impl Generations {
     /// The time as of which windows are merged: the latest that the clock or any of them has
     /// reached. A replay is not refused, because the merge has already happened elsewhere.
     pub fn merge_time(&self, sources: &[&Self], env: &dyn Env) -> Result<u64> {

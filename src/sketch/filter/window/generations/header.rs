@@ -2,15 +2,15 @@
 
 use bytes::{Buf, BufMut};
 
-use super::{Generation, SLICES, Window};
+use super::{Generation, Generations, SLICES};
 use crate::base::boxed;
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::bloom::native::header;
 use crate::sketch::filter::params::Params;
 
-impl Window {
+impl Generations {
     pub(super) fn encode(&self, dump_epoch: u32) -> Vec<u8> {
-        header::encode(&self.params, dump_epoch, |out| {
+        header::encode(header::LAYERS_VERSION, &self.params, dump_epoch, |out| {
             out.put_u64_le(self.slice);
             out.put_u8(self.generations.len() as u8);
             for generation in &self.generations {

@@ -1,0 +1,162 @@
+//! A native filter of one short layer, in as few bytes as will do. Users keep millions of these.
+//!
+//! It does only the frequent things itself. For the rest it turns into a [`Layered`] filter.
+
+use bytes::{Buf, BufMut};
+
+use super::layered::Layered;
+use crate::base::bits::Bits;
+use crate::base::block::{Block, Mover};
+use crate::base::boxed;
+use crate::base::cpu::Kernel;
+use crate::base::error::{Error, Result};
+use crate::base::hash::Hash;
+use crate::sketch::filter::bloom::chain::Chain;
+use crate::sketch::filter::bloom::layer::{Layer, Layout, Store, View};
+use crate::sketch::filter::bloom::native::blocked::Blocked;
+use crate::sketch::filter::bloom::native::{Native, header};
+use crate::sketch::filter::params::{Format, Params};
+
+/// The largest layer that is kept like this. It stays in the CPU's cache, so it needs no prefetching.
+const MOST_BYTES: usize = 4096;
+
+#[derive(Debug)]
+pub struct Small {
+    bits: Box<[u8]>,
+    seed: u64,
+    error: f64,
+    dump_epoch: u32,
+    capacity: u16,
+    items: u16,
+    expansion: u16,
+    layout: Blocked,
+    scaling: bool,
+}
+
+impl Small {
+    /// The layout and the bytes of a filter with checked parameters, if it would be small.
+    #[inline]
+    pub fn plan(params: &Params) -> Option<(Blocked, usize)> {
+        let plain =
+            params.format == Format::Native && params.window.is_none() && params.capacity <= u16::MAX.into();
+        let layer = plain.then(|| Native::plain(params).plan_layer(params.capacity, 0))?;
+        Some((layer.layout, layer.store.bits.len())).filter(|plan| plan.1 <= MOST_BYTES)
+    }
+
+    /// `bits` must be as planned for the parameters.
+    pub fn new(params: &Params, layout: Blocked, bits: Box<[u8]>) -> Self {
+        let Params { error, scaling, .. } = *params;
+        let (seed, expansion) = (params.seed.unwrap_or_default(), if scaling { params.expansion } else { 0 });
+        Self {
+            bits,
+            seed,
+            error,
+            dump_epoch: 0,
+            capacity: params.capacity as u16,
+            items: 0,
+            expansion,
+            layout,
+            scaling,
+        }
+    }
+
+    /// A copy of a whole filter, if it is small.
+    pub fn of(filter: &Layered) -> Option<Self> {
+        let (layer, dump_epoch) = filter.only_native_layer()?;
+        let params = filter.params();
+        Self::plan(&params).filter(|&plan| plan == (layer.layout, layer.store.bits.len()))?;
+        let small = Self::new(&params, layer.layout, layer.store.bits.bytes().into());
+        Some(Self { dump_epoch, items: layer.store.items as u16, ..small })
+    }
+
+    pub fn layered(&self) -> Layered {
+        let store = Store {
+            bits: Bits::adopt(self.bits.clone()),
+            capacity: self.capacity.into(),
+            items: self.items.into(),
+        };
+        Layered::native(
+            Chain::new(Native::plain(&self.params()), Layer { store, layout: self.layout }),
+            self.dump_epoch,
+        )
+    }
+
+    pub fn params(&self) -> Params {
+        let Self { error, expansion, scaling, .. } = *self;
+        Params {
+            error,
+            capacity: self.capacity.into(),
+            expansion,
+            scaling,
+            seed: Some(self.seed),
+            ..Params::DEFAULT
+        }
+    }
+
+    pub fn bits(&self) -> Block<'_> {
+        Block::of(&self.bits)
+    }
+
+    pub fn has_room_for(&self, items: u64) -> bool {
+        items <= (self.capacity - self.items).into()
+    }
+
+    pub fn probes(&self) -> usize {
+        self.layout.probes.into()
+    }
+
+    pub fn contains(&self, items: &[&[u8]], found: &mut [bool]) {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                for (item, found) in items.iter().zip(found) {
+                    *found = View { layout: self.layout, bytes: &self.bits }
+                        .holds(kernel, Hash::xxh3(item, self.seed));
+                }
+            },
+        );
+    }
+
+    /// Adds items until one is absent and finds the filter full. Returns how many came before that one.
+    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool]) -> usize {
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                for (done, (item, new)) in items.iter().zip(new).enumerate() {
+                    let hash = Hash::xxh3(item, self.seed);
+                    if !(View { layout: self.layout, bytes: &self.bits }).holds(kernel, hash) {
+                        if self.items == self.capacity {
+                            return done;
+                        }
+                        self.layout.set_all(kernel, &mut self.bits, hash);
+                        (self.items, *new) = (self.items + 1, true);
+                    }
+                }
+                items.len()
+            },
+        )
+    }
+
+    /// The whole filter as a header that needs no chunks. An empty one has no bits in it.
+    pub fn encode(&self) -> Vec<u8> {
+        header::encode(header::WHOLE_VERSION, &self.params(), self.dump_epoch, |out| {
+            out.put_u16_le(self.items);
+            out.put_slice(if self.items > 0 { &self.bits } else { &[] });
+        })
+    }
+
+    /// Reads what [`Self::encode`] wrote after the parameters.
+    pub fn decode(params: &Params, dump_epoch: u32, input: &mut &[u8]) -> Result<Self> {
+        const MISFIT: Error = Error::Damaged("a layer's size does not fit its capacity and error rate");
+        let (items, (layout, len)) = (input.try_get_u16_le()?, Self::plan(params).ok_or(MISFIT)?);
+        if u64::from(items) > params.capacity {
+            return Err(Error::Damaged("a layer holds more items than its capacity"));
+        }
+        let bits = if items > 0 { input.split_off(..len).ok_or(MISFIT)?.into() } else { boxed::zeroed(len)? };
+        Ok(Self { items, dump_epoch, ..Self::new(params, layout, bits) })
+    }
+
+    pub fn defragment(&mut self, mover: &mut impl Mover) {
+        self.bits = mover.shift(std::mem::take(&mut self.bits));
+    }
+}

@@ -1,0 +1,218 @@
+//! The entries of a window that needs more than one shard: a table, and its live entries by slice.
+
+use super::SLICES;
+use super::cell::{Span, TAGS, first_live};
+use crate::base::cost::Cost;
+use crate::base::cpu::Kernel;
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::hash::Hash;
+use crate::sketch::filter::batch::{Added, Hashes};
+use crate::sketch::filter::pending::Pending;
+use crate::sketch::filter::table::layer::{Cell, Layer};
+use crate::sketch::filter::table::shard::Spot;
+use crate::sketch::filter::table::{Design, Spots, Table};
+
+/// The live entries of a layer, by tag. The counts of expired slices are 0.
+type Tally = [u64; TAGS as usize];
+
+#[derive(Debug)]
+pub struct Large {
+    pub table: Table<Span>,
+    /// One for each layer.
+    tallies: Vec<Tally>,
+    /// The shards below this number may have expired entries.
+    unswept: usize,
+    /// Up to this size the table is within what its creation was admitted for.
+    reserved: u64,
+}
+
+/// The surroundings of a table. Within its reservation it does not have to find room under
+/// `maxmemory` again, since a cache is always full and would refuse a steady flow.
+struct Reserved<'a>(&'a dyn Env, u64);
+
+impl Env for Reserved<'_> {
+    fn now(&self) -> u64 {
+        self.0.now()
+    }
+
+    fn admit(&self, extra: Cost, held: u64) -> Result<()> {
+        self.0.admit(if held <= self.1 { Cost { charged: 0, ..extra } } else { extra }, held)
+    }
+
+    fn is_replay(&self) -> bool {
+        self.0.is_replay()
+    }
+}
+
+impl Large {
+    pub fn allocate(design: Design, env: &dyn Env) -> Result<Box<Self>> {
+        let reserved = (design.first.cost::<Span>().bytes + design.first.full_bytes()) / 8 * 9;
+        let table = Table::allocate(design, 0, &Reserved(env, reserved))?;
+        Ok(Box::new(Self { table, tallies: vec![Tally::default()], unswept: 0, reserved }))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        (size_of::<Self>() + self.table.layers.len() * size_of::<Tally>()) as u64 + self.table.bytes()
+    }
+
+    /// The entries of each layer that are live in `slice`, in a window that has reached `latest`.
+    pub fn live(&self, latest: u64, slice: u64) -> impl Iterator<Item = u64> {
+        let slices = first_live(slice.max(latest))..=latest;
+        self.tallies.iter().map(move |tally| slices.clone().map(|slice| tally[(slice % TAGS) as usize]).sum())
+    }
+
+    /// Moves on from the slice `from` to a later one.
+    pub fn advance(&mut self, from: u64, to: u64) {
+        for slice in first_live(from)..first_live(to).min(from + 1) {
+            for tally in &mut self.tallies {
+                if std::mem::take(&mut tally[(slice % TAGS) as usize]) > 0 {
+                    self.unswept = self.table.shards();
+                }
+            }
+        }
+    }
+
+    /// The slice in which the oldest live entries expire.
+    pub fn next_expiry(&self, latest: u64) -> Option<u64> {
+        let used = |slice: &u64| self.tallies.iter().any(|tally| tally[(slice % TAGS) as usize] > 0);
+        (first_live(latest)..=latest).find(used).map(|slice| slice + SLICES + 1)
+    }
+
+    pub fn is_swept(&self) -> bool {
+        self.unswept == 0
+    }
+
+    /// Sweeps the next shard that has expired entries, or looks at a few that have none.
+    pub fn sweep_some(&mut self, slice: u64) {
+        for _ in 0..256 {
+            let Some(next) = self.unswept.checked_sub(1) else { break };
+            self.unswept = next;
+            let Some((depth, index)) = self.table.place(next as u64) else { continue };
+            if self.table.layers[depth].cell(index).has_expired_entries(slice) {
+                let range = self.table.layers[depth].range;
+                // If no memory can be had for it, the shard is swept by a later write.
+                let _ = self.edit(depth, index, |cell, _| cell.sweep(range, slice));
+                break;
+            }
+        }
+        self.table.drop_empty_layers(|_| true);
+        self.tallies.truncate(self.table.layers.len());
+    }
+
+    /// As [`Table::edit`], and keeps the layer's count of entries, live or not.
+    #[inline(always)]
+    fn edit<R>(&mut self, depth: usize, index: usize, change: impl FnOnce(&mut Cell<Span>, u64) -> R) -> R {
+        let entries = |table: &Table<Span>| u64::from(table.layers[depth].cell(index).shard.entries);
+        let before = entries(&self.table);
+        let result = self.table.edit(depth, index, change);
+        self.table.layers[depth].distinct = self.table.layers[depth].distinct + entries(&self.table) - before;
+        result
+    }
+
+    /// Puts a cell whose entries are counted in `slice` in an empty place.
+    pub fn set_cell(&mut self, depth: usize, index: usize, cell: Cell<Span>, slice: u64) -> Result<()> {
+        self.tallies.resize(self.table.layers.len(), Tally::default());
+        cell.live(slice)?.iter().for_each(|entry| self.tallies[depth][(entry.1 % TAGS) as usize] += 1);
+        self.unswept =
+            self.unswept.max(if cell.has_expired_entries(slice) { self.table.shards() } else { 0 });
+        self.edit(depth, index, |empty, _| *empty = cell);
+        Ok(())
+    }
+
+    /// Takes a chunk in. Its entries may be newer than the header, which moves `slice` on.
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8], slice: &mut u64, env: &dyn Env) -> Result<bool> {
+        let Some(cells) = self.table.take_chunk(cursor, data, &Reserved(env, 0))? else { return Ok(false) };
+        self.tallies.resize(self.table.layers.len(), Tally::default());
+        for (depth, index, _, cell) in cells {
+            if cell.extra.newest() > *slice {
+                self.advance(std::mem::replace(slice, cell.extra.newest()), cell.extra.newest());
+            }
+            self.set_cell(depth, index, cell, *slice)?;
+        }
+        Ok(true)
+    }
+
+    /// Adds a batch in `slice`, and sets `new` for the items that were absent.
+    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], slice: u64, env: &dyn Env) -> Added {
+        let env = Reserved(env, self.reserved);
+        Kernel::best().run(
+            #[inline(always)]
+            |kernel| {
+                let (mut hashes, mut spots, mut added) = (Hashes::new(), Spots::new(), Added::default());
+                match items {
+                    [item] => hashes.push(self.table.hash_one(item)),
+                    _ => hashes = self.table.hashes(items),
+                }
+                // The first layer comes last, so its spots are kept.
+                for layer in self.table.layers.iter().rev() {
+                    Table::prefetch::<true>(layer, &hashes, Pending::all(items.len()), &mut spots);
+                }
+                for ((&hash, &first), new) in hashes.iter().zip(&spots).zip(new) {
+                    match self.add_one(kernel, hash, first, slice, &env, &mut added.growths) {
+                        Ok(last) => {
+                            (*new, added.changed) = (last.is_none(), added.changed | (last != Some(slice)))
+                        }
+                        Err(error) => return Added { error: Some(error), ..added },
+                    }
+                    added.done += 1;
+                }
+                added
+            },
+        )
+    }
+
+    /// Returns the slice of the item's last add, if it was live. `first` is its spot in the first layer.
+    /// Only live entries decide where it goes, so replicas agree however far they have swept.
+    #[inline(always)]
+    fn add_one(
+        &mut self,
+        kernel: Kernel,
+        hash: Hash,
+        first: (usize, Spot),
+        slice: u64,
+        env: &dyn Env,
+        growths: &mut u32,
+    ) -> Result<Option<u64>> {
+        let is_live = |last: &u64| *last >= first_live(slice);
+        let has_room = |(layer, tally): (&Layer<Span>, &Tally)| tally.iter().sum::<u64>() < layer.limit;
+        let (depth, (index, spot)) =
+            if self.tallies.len() == 1 && has_room((&self.table.layers[0], &self.tallies[0])) {
+                (0, first)
+            } else {
+                let holder = self.table.layers.iter().position(
+                    #[inline(always)]
+                    |layer| {
+                        let (index, spot) = layer.spot(hash);
+                        layer.cell(index).last_add(kernel, spot).is_some_and(|last| is_live(&last))
+                    },
+                );
+                let depth =
+                    match holder.or_else(|| self.table.layers.iter().zip(&self.tallies).position(has_room)) {
+                        Some(depth) => depth,
+                        None => {
+                            self.table.grow(env)?;
+                            self.tallies.push(Tally::default());
+                            *growths += 1;
+                            self.tallies.len() - 1
+                        }
+                    };
+                (depth, self.table.layers[depth].spot(hash))
+            };
+        let plan = self.table.layers[depth].plan();
+        let last = self.edit(
+            depth,
+            index,
+            #[inline(always)]
+            |cell, held| {
+                cell.put(kernel, spot, (plan.range, slice), held, env, |shard| {
+                    Some(plan.next_lines(shard, depth))
+                })
+            },
+        )?;
+        let (last, tally) = (last.filter(is_live), &mut self.tallies[depth]);
+        tally[(last.unwrap_or(slice) % TAGS) as usize] -= u64::from(last.is_some());
+        tally[(slice % TAGS) as usize] += 1;
+        Ok(last)
+    }
+}

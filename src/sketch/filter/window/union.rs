@@ -1,0 +1,62 @@
+//! The union of windows, shard by shard. An item that several have keeps its latest slice.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::large::Large;
+use super::{Entries, Window};
+use crate::base::cost::Cost;
+use crate::base::env::{self, Env};
+use crate::base::error::{Error, Result};
+use crate::sketch::filter::table;
+use crate::sketch::filter::table::layer::Cell;
+use crate::sketch::filter::table::shard::MOST_ENTRIES;
+
+impl Window {
+    /// Merges as of the latest slice that the clock or any of the windows has reached. Says whether
+    /// that changed the window. A failure changes nothing.
+    pub fn merge(&mut self, sources: &[&Self], env: &dyn Env) -> Result<bool> {
+        env.check_clock()?;
+        let all = || sources.iter().copied().chain([&*self]);
+        let latest = all().map(|window| window.slice).max().unwrap_or(0);
+        let now = if env.knows_write_time() { env.now() / self.slice_ms() } else { latest };
+        // A replay is not refused, because the merge has already happened elsewhere.
+        if latest > now && all().any(|window| window.live(now) != window.live(latest)) && !env.is_replay() {
+            return Err(Error::MergeAhead);
+        }
+        let (slice, mut places) = (latest.max(now), BTreeMap::<_, Vec<_>>::new());
+        for (depth, index, cell) in all().flat_map(Self::cells) {
+            places.entry((depth, index)).or_default().push(cell);
+        }
+        // The union is built beside the window, and is at least as large as any part.
+        env::admit(env, Cost::of_bytes(all().map(Self::bytes).max().unwrap_or(0)), self.bytes())?;
+        let (mut union, mut gained) = (Large::allocate(self.design(), env)?, false);
+        let mut ours = self.cells().peekable();
+        for ((depth, index), cells) in places {
+            let mut entries = Vec::new();
+            cells.iter().try_for_each(|cell| cell.live(slice).map(|live| entries.extend(live)))?;
+            entries.sort_by_key(|&(number, slice)| (number, Reverse(slice)));
+            entries.dedup_by_key(|entry| entry.0);
+            let before = ours.next_if(|ours| (ours.0, ours.1) == (depth, index));
+            gained |= entries != before.map_or(Ok(Vec::new()), |ours| ours.2.live(slice))?;
+            while union.table.layers.len() <= depth && !entries.is_empty() {
+                union.table.grow(env)?;
+            }
+            let Some(layer) = union.table.layers.get(depth) else { continue };
+            let items = layer.distinct + entries.len() as u64;
+            if items > layer.limit || entries.len() > MOST_ENTRIES as usize {
+                return Err(Error::MergeOverflow { items, capacity: layer.limit });
+            }
+            let cell = Cell::of(layer.range, &entries)?;
+            table::admit(env, cell.bytes(), union.bytes())?;
+            union.set_cell(depth, index, cell, slice)?;
+        }
+        drop(ours);
+        if !gained {
+            return Ok(self.advance(slice * self.slice_ms()));
+        }
+        (self.entries, self.slice) = (Entries::Large(union), slice);
+        self.reduce();
+        Ok(true)
+    }
+}
