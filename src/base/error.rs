@@ -104,7 +104,7 @@ pub enum Error {
     #[error("ERR too many items: a call on this filter takes at most {most}; split the data")]
     TooManyItems { most: usize },
     #[error("{cause}; the first {done} items went in")]
-    StoppedMidway { cause: Box<Error>, done: usize },
+    StoppedMidway { cause: Box<str>, refusal: Option<Refusal>, done: usize },
 
     // Dumps and stored data.
     #[error("Second argument must be numeric")]
@@ -172,7 +172,7 @@ pub enum Refusal {
 impl Error {
     pub fn refusal(&self) -> Option<Refusal> {
         match self {
-            Self::StoppedMidway { cause, .. } => cause.refusal(),
+            Self::StoppedMidway { refusal, .. } => *refusal,
             Self::OverMaxmemory { .. } | Self::OverMachine { .. } | Self::AllocationFailed { .. } => {
                 Some(Refusal::Memory)
             }

@@ -20,7 +20,8 @@ pub fn natural(text: &[u8]) -> Option<u64> {
 
 /// Also takes `1e6` and `1000000.0`, which is how some clients send a whole number.
 pub fn whole(text: &[u8]) -> Option<i128> {
-    number(text)
+    number::<i64>(text)
+        .map(i128::from)
         .or_else(|| number::<f64>(text).filter(|value| value.fract() == 0.0).map(|value| value as i128))
 }
 

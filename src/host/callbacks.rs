@@ -51,7 +51,11 @@ unsafe fn hand_over<T: Stored>(action: &str, make: impl FnOnce(&CallbackEnv) -> 
     // SAFETY: as the caller promises.
     let env = CallbackEnv(unsafe { Server::in_callback() });
     match catch_unwind(AssertUnwindSafe(|| make(&env))).unwrap_or(Err(Error::Internal)) {
-        Ok(value) => Box::into_raw(Value::new(value)).cast(),
+        Ok(value) => {
+            let mut value = Value::new(value);
+            value.recount();
+            Box::into_raw(value).cast()
+        }
         Err(error) => {
             stats::count_refusal(&error);
             let failure = format!("cannot {action} a {}: {error}", T::NOUN);

@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::Ordering::Relaxed;
 
 use redis_module::raw;
 
@@ -125,7 +124,7 @@ impl<'c, T: KeyType> Slot<'c, T> {
         let (server, name) = (self.server, self.name);
         server.replicate(change.replicate);
         if change.resized || self.is_new() {
-            stats::GROWTHS.fetch_add(change.growths.into(), Relaxed);
+            stats::GROWTHS.add(change.growths.into());
             self.update_key();
         }
         self.changed = !change.events.is_empty();
@@ -150,6 +149,7 @@ impl<'c, T: KeyType> Slot<'c, T> {
         if data_type != stored_type && !is_new {
             // The server has no way to change a value's type but to set a new value.
             self.unstored = holder.contents.take().map(Value::new);
+            self.unstored.iter_mut().for_each(|value| value.recount());
         }
         let Some(value) = self.unstored.take() else { return };
         // SAFETY: the key is open for writing. The server frees the old value and owns the new.

@@ -9,9 +9,35 @@ use super::c_text;
 use crate::base::cpu::Kernel;
 use crate::base::error::{Error, Refusal};
 
-pub static VALUES: AtomicU64 = AtomicU64::new(0);
-pub static BYTES: AtomicU64 = AtomicU64::new(0);
-pub static GROWTHS: AtomicU64 = AtomicU64::new(0);
+/// A total that only the main thread adds to, which needs no locked instruction, and that any thread
+/// takes from.
+pub struct Total {
+    added: AtomicU64,
+    taken: AtomicU64,
+}
+
+impl Total {
+    const fn new() -> Self {
+        Self { added: AtomicU64::new(0), taken: AtomicU64::new(0) }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, amount: u64) {
+        self.added.store(self.added.load(Relaxed).wrapping_add(amount), Relaxed);
+    }
+
+    pub fn take(&self, amount: u64) {
+        self.taken.fetch_add(amount, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.added.load(Relaxed).wrapping_sub(self.taken.load(Relaxed))
+    }
+}
+
+pub static VALUES: Total = Total::new();
+pub static BYTES: Total = Total::new();
+pub static GROWTHS: Total = Total::new();
 static REFUSED_MEMORY: AtomicU64 = AtomicU64::new(0);
 static REFUSED_FULL: AtomicU64 = AtomicU64::new(0);
 
@@ -28,9 +54,9 @@ pub fn count_refusal(error: &Error) {
 pub unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, _for_crash_report: c_int) {
     let (memory, full) = (REFUSED_MEMORY.load(Relaxed), REFUSED_FULL.load(Relaxed));
     let fields = [
-        (c"filters", VALUES.load(Relaxed)),
-        (c"bytes", BYTES.load(Relaxed)),
-        (c"growths", GROWTHS.load(Relaxed)),
+        (c"filters", VALUES.get()),
+        (c"bytes", BYTES.get()),
+        (c"growths", GROWTHS.get()),
         (c"refusals", memory + full),
         (c"refusals_memory", memory),
         (c"refusals_full", full),

@@ -7,12 +7,14 @@ use redis_module::raw;
 
 use super::arg::Arg;
 use super::server::Server;
+use super::value::note_due;
 
 /// Work on one key, with no client.
 #[derive(Clone, Copy)]
 pub struct Task(pub(super) fn(Server, &Arg));
 
 /// Runs `task` on `key` in the selected database, if the server is then a primary that may write.
+/// If not, the sweeper comes back to the key.
 pub(super) fn schedule(server: Server, task: Task, key: &Arg) {
     unsafe extern "C" fn fire(ctx: *mut raw::RedisModuleCtx, data: *mut c_void) {
         // SAFETY: `data` is the box made below, and a timer fires once, with a live context.
@@ -24,6 +26,8 @@ pub(super) fn schedule(server: Server, task: Task, key: &Arg) {
                 && api!(RedisModule_AvoidReplicaTraffic)() == 0
             {
                 (task.0)(server, &key);
+            } else {
+                note_due(Some(0));
             }
             api!(RedisModule_FreeString)(null_mut(), key.0);
         }

@@ -9,12 +9,15 @@ use super::stats;
 use crate::base::error::{Error, Result};
 use crate::sketch::stored::Stored;
 
-/// The earliest time at which some value wakes or needs tidying. It may be too early, never too late.
+/// The earliest time at which some value wakes or needs tidying. It may be too early.
+/// Only the main thread uses it.
 pub static EARLIEST_DUE: AtomicU64 = AtomicU64::new(u64::MAX);
 
 #[inline]
 pub fn note_due(time: Option<u64>) {
-    time.inspect(|&time| _ = EARLIEST_DUE.fetch_min(time, Relaxed));
+    if let Some(time) = time.filter(|&time| time < EARLIEST_DUE.load(Relaxed)) {
+        EARLIEST_DUE.store(time, Relaxed);
+    }
 }
 
 /// `counted` comes first, so that it can be read without knowing the type.
@@ -27,16 +30,15 @@ pub struct Value<T: Stored> {
 }
 
 impl<T: Stored> Value<T> {
+    /// It has yet to be counted.
     pub fn new(contents: T) -> Box<Self> {
-        let mut value = Box::new(Self { counted: 0, contents: Some(contents) });
-        stats::VALUES.fetch_add(1, Relaxed);
-        value.recount();
-        value
+        stats::VALUES.add(1);
+        Box::new(Self { counted: 0, contents: Some(contents) })
     }
 
     pub fn recount(&mut self) {
         let size = self.contents.as_ref().map_or(0, T::size);
-        stats::BYTES.fetch_add(size.wrapping_sub(self.counted), Relaxed);
+        stats::BYTES.add(size.wrapping_sub(self.counted));
         self.counted = size;
         note_due(
             self.contents
@@ -78,8 +80,8 @@ impl<T: Stored> Value<T> {
 
 impl<T: Stored> Drop for Value<T> {
     fn drop(&mut self) {
-        stats::VALUES.fetch_sub(1, Relaxed);
-        stats::BYTES.fetch_sub(self.counted, Relaxed);
+        stats::VALUES.take(1);
+        stats::BYTES.take(self.counted);
     }
 }
 

@@ -1,5 +1,6 @@
 //! BF.ADD, BF.MADD and BF.INSERT.
 
+use super::create;
 use super::options::{ADDING, Options};
 use crate::base::error::{Error, Result};
 use crate::commands::filter::family::FilterFamily;
@@ -44,6 +45,19 @@ fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
             slot.commit(Change::in_place(Replicate::Verbatim, &[]));
         }
         return Ok(Reply::Bool(new));
+    }
+    // With nothing to replicate to, a new filter and its first item need none of a batch's work.
+    let server = slot.server();
+    if slot.any_value().is_none() && !server.has_listeners() {
+        let mut filter = create::new_filter(&Options::default(), |_| 1, server, &server)?;
+        if let Some(new) = filter.try_add_one(bytes) {
+            slot.store(filter);
+            slot.commit(Change::new(
+                Replicate::Verbatim,
+                &[BloomFilter::EVENTS.create, BloomFilter::EVENTS.add],
+            ));
+            return Ok(Reply::Bool(new));
+        }
     }
     let (new, refusal) = write::add::<BloomFilter>(
         slot,

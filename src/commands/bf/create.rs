@@ -26,10 +26,10 @@ pub(super) fn commands() -> Vec<Command> {
 fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, words @ ..] = call.args() else { return Err(Error::Arity) };
     let words = || words.iter().map(Arg::bytes);
-    let origin = call.server().origin();
+    let replayed = || call.server().origin() == Origin::Replay;
     let options = match Options::of_reserve(words()) {
-        Err(_) if origin == Origin::Replay => Options::of_replayed_reserve(words()),
-        Ok(options) if origin == Origin::Replay => Ok(options.as_redisbloom_read_them()),
+        Err(_) if replayed() => Options::of_replayed_reserve(words()),
+        Ok(options) if words().len() > 2 && replayed() => Ok(options.as_redisbloom_read_them()),
         parsed => parsed,
     }?;
     reserve::reserve::<BloomFilter>(call.write(key)?, &options)

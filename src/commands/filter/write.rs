@@ -114,6 +114,10 @@ pub fn add<F: FilterFamily>(
 pub fn add_all<F: FilterFamily>(slot: Slot<F>, options: &F::Options, items: Items) -> Result<Answers> {
     match add(slot, options, items, AddMode::default())? {
         (new, None) => Ok(new),
-        (new, Some(cause)) => Err(Error::StoppedMidway { cause: cause.into(), done: new.len() }),
+        (new, Some(cause)) => Err(Error::StoppedMidway {
+            cause: cause.to_string().into(),
+            refusal: cause.refusal(),
+            done: new.len(),
+        }),
     }
 }

@@ -21,11 +21,12 @@ enum Planned {
     Small(Small),
     Layered(LayeredPlan),
     /// With whether it waits for chunks.
-    Window(Box<Window>, bool),
+    Window(Window, bool),
 }
 
 impl Blueprint {
     /// A new, empty filter.
+    #[inline(always)]
     pub fn new(params: Params, env: &dyn Env) -> Result<Self> {
         params.check()?;
         let seed = params.seed.or_else(|| (params.format == Format::Native).then(params::random_seed));
@@ -33,7 +34,7 @@ impl Blueprint {
         Ok(Self(if let Some((layout, len)) = Small::plan(&params) {
             Planned::Small(Small::new(&params, layout, boxed::zeroed(len)?))
         } else if Window::suits(&params) {
-            Planned::Window(Box::new(Window::new(&params, env.now())), false)
+            Planned::Window(Window::new(&params, env.now()), false)
         } else {
             Planned::Layered(LayeredPlan::new(params, env)?)
         }))
@@ -57,13 +58,14 @@ impl Blueprint {
             header::WHOLE_VERSION => Planned::Small(Small::decode(&params, dump_epoch, &mut rest)?),
             header::WINDOW_VERSION => {
                 let (window, waits) = Window::decode(&params, &mut rest)?;
-                Planned::Window(Box::new(window), waits)
+                Planned::Window(window, waits)
             }
             _ => Planned::Layered(LayeredPlan::decode(params, dump_epoch, &mut rest)?),
         };
         if rest.is_empty() { Ok(Self(planned)) } else { Err(Error::Damaged("the header is too long")) }
     }
 
+    #[inline(always)]
     pub fn size(&self) -> u64 {
         overhead::<BloomFilter>().bytes
             + match &self.0 {
@@ -74,6 +76,7 @@ impl Blueprint {
     }
 
     /// The size at capacity, which is more than [`Self::size`] for a filter that allocates as it goes.
+    #[inline(always)]
     pub fn steady_size(&self) -> u64 {
         self.size()
             + match &self.0 {
@@ -96,6 +99,7 @@ impl Blueprint {
     }
 
     /// Allocates the filter, if the surroundings have room for it.
+    #[inline(always)]
     pub fn build(self, env: &dyn Env) -> Result<BloomFilter> {
         let admit = |size| env::admit(env, Cost::of_bytes(size), 0);
         let steady_size = self.steady_size();

@@ -24,7 +24,7 @@ impl BloomFilter {
             match &source.0 {
                 Form::Small(small) => unpacked.push(small.layered()),
                 Form::Layered(layered) => layers.push(&**layered),
-                Form::Window(window) => windows.push(&**window),
+                Form::Window(window) => windows.push(window),
             }
         }
         layers.extend(&unpacked);

@@ -24,7 +24,7 @@ pub struct BloomFilter(Form);
 enum Form {
     Small(Small),
     Layered(Box<Layered>),
-    Window(Box<Window>),
+    Window(Window),
 }
 
 // With the word that its owner keeps, a default filter takes 56 and 192 bytes, which are both size classes.

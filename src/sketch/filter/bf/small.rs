@@ -2,6 +2,8 @@
 //!
 //! It does only the frequent things itself. For the rest it turns into a [`Layered`] filter.
 
+use std::cell::Cell;
+
 use bytes::{Buf, BufMut};
 
 use super::layered::Layered;
@@ -25,22 +27,34 @@ pub struct Small {
     bits: Box<[u8]>,
     seed: u64,
     error: f64,
-    dump_epoch: u32,
+    dump_epoch: u8,
     capacity: u16,
     items: u16,
+    /// 0 if NONSCALING.
     expansion: u16,
-    layout: Blocked,
-    scaling: bool,
+    /// The probes times 16, plus the words of each.
+    layout: u8,
 }
 
 impl Small {
     /// The layout and the bytes of a filter with checked parameters, if it would be small.
     #[inline]
     pub fn plan(params: &Params) -> Option<(Blocked, usize)> {
+        thread_local! {
+            /// Filters are created and loaded in long runs with the same parameters.
+            static LAST: Cell<Option<(Params, (Blocked, usize))>> = const { Cell::new(None) };
+        }
+        let params = Params { seed: None, ..*params };
+        if let Some((_, plan)) = LAST.get().filter(|last| last.0 == params) {
+            return Some(plan);
+        }
         let plain =
             params.format == Format::Native && params.window.is_none() && params.capacity <= u16::MAX.into();
-        let layer = plain.then(|| Native::plain(params).plan_layer(params.capacity, 0))?;
-        Some((layer.layout, layer.store.bits.len())).filter(|plan| plan.1 <= MOST_BYTES)
+        let layer = plain.then(|| Native::plain(&params).plan_layer(params.capacity, 0))?;
+        let plan = Some((layer.layout, layer.store.bits.len()))
+            .filter(|plan| plan.0.probes < 16 && plan.1 <= MOST_BYTES)?;
+        LAST.set(Some((params, plan)));
+        Some(plan)
     }
 
     /// `bits` must be as planned for the parameters.
@@ -55,8 +69,7 @@ impl Small {
             capacity: params.capacity as u16,
             items: 0,
             expansion,
-            layout,
-            scaling,
+            layout: layout.probes * 16 + layout.words,
         }
     }
 
@@ -66,7 +79,7 @@ impl Small {
         let params = filter.params();
         Self::plan(&params).filter(|&plan| plan == (layer.layout, layer.store.bits.len()))?;
         let small = Self::new(&params, layer.layout, layer.store.bits.bytes().into());
-        Some(Self { dump_epoch, items: layer.store.items as u16, ..small })
+        Some(Self { dump_epoch: dump_epoch.try_into().ok()?, items: layer.store.items as u16, ..small })
     }
 
     pub fn layered(&self) -> Layered {
@@ -76,13 +89,13 @@ impl Small {
             items: self.items.into(),
         };
         Layered::native(
-            Chain::new(Native::plain(&self.params()), Layer { store, layout: self.layout }),
-            self.dump_epoch,
+            Chain::new(Native::plain(&self.params()), Layer { store, layout: self.layout() }),
+            self.dump_epoch.into(),
         )
     }
 
     pub fn params(&self) -> Params {
-        let Self { error, expansion, scaling, .. } = *self;
+        let (error, expansion, scaling) = (self.error, self.expansion, self.expansion > 0);
         Params {
             error,
             capacity: self.capacity.into(),
@@ -101,8 +114,13 @@ impl Small {
         items <= (self.capacity - self.items).into()
     }
 
+    #[inline(always)]
+    fn layout(&self) -> Blocked {
+        Blocked { probes: self.layout / 16, words: self.layout % 16 }
+    }
+
     pub fn probes(&self) -> usize {
-        self.layout.probes.into()
+        self.layout().probes.into()
     }
 
     pub fn contains(&self, items: &[&[u8]], found: &mut [bool]) {
@@ -110,7 +128,7 @@ impl Small {
             #[inline(always)]
             |kernel| {
                 for (item, found) in items.iter().zip(found) {
-                    *found = View { layout: self.layout, bytes: &self.bits }
+                    *found = View { layout: self.layout(), bytes: &self.bits }
                         .holds(kernel, Hash::xxh3(item, self.seed));
                 }
             },
@@ -124,11 +142,11 @@ impl Small {
             |kernel| {
                 for (done, (item, new)) in items.iter().zip(new).enumerate() {
                     let hash = Hash::xxh3(item, self.seed);
-                    if !(View { layout: self.layout, bytes: &self.bits }).holds(kernel, hash) {
+                    if !(View { layout: self.layout(), bytes: &self.bits }).holds(kernel, hash) {
                         if self.items == self.capacity {
                             return done;
                         }
-                        self.layout.set_all(kernel, &mut self.bits, hash);
+                        self.layout().set_all(kernel, &mut self.bits, hash);
                         (self.items, *new) = (self.items + 1, true);
                     }
                 }
@@ -139,7 +157,7 @@ impl Small {
 
     /// The whole filter as a header that needs no chunks. An empty one has no bits in it.
     pub fn encode(&self) -> Vec<u8> {
-        header::encode(header::WHOLE_VERSION, &self.params(), self.dump_epoch, |out| {
+        header::encode(header::WHOLE_VERSION, &self.params(), self.dump_epoch.into(), |out| {
             out.put_u16_le(self.items);
             out.put_slice(if self.items > 0 { &self.bits } else { &[] });
         })
@@ -153,7 +171,11 @@ impl Small {
             return Err(Error::Damaged("a layer holds more items than its capacity"));
         }
         let bits = if items > 0 { input.split_off(..len).ok_or(MISFIT)?.into() } else { boxed::zeroed(len)? };
-        Ok(Self { items, dump_epoch, ..Self::new(params, layout, bits) })
+        Ok(Self {
+            items,
+            dump_epoch: dump_epoch.try_into().or(Err(MISFIT))?,
+            ..Self::new(params, layout, bits)
+        })
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {

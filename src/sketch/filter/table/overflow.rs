@@ -15,6 +15,8 @@ pub struct Overflow {
     len: u32,
     /// The bytes of a number.
     width: u8,
+    /// Lets an enum keep its tag within a shard, which then still takes one cache line.
+    _room_for_tag: bool,
 }
 
 impl Overflow {
@@ -26,7 +28,7 @@ impl Overflow {
     /// `packed` is the numbers as [`Self::packed`] gives them.
     pub fn from_packed(range: u64, packed: &[u8]) -> Result<Self> {
         let width = Self::width(range);
-        let mut overflow = Self { block: None, len: 0, width: width as u8 };
+        let mut overflow = Self { width: width as u8, ..Self::default() };
         overflow.resize(packed.len() / width)?;
         overflow.block_mut()[..packed.len()].copy_from_slice(packed);
         Ok(overflow)
@@ -59,7 +61,7 @@ impl Overflow {
 
     #[inline(always)]
     pub fn bytes_for(&self, len: usize) -> usize {
-        if len == 0 { 0 } else { size_class(((len - 1) * usize::from(self.width) + 8).next_multiple_of(16)) }
+        if len == 0 { 0 } else { size_class((len - 1) * usize::from(self.width) + 8) }
     }
 
     #[inline(always)]

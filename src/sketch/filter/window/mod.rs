@@ -21,6 +21,7 @@ mod stored;
 mod union;
 
 use std::num::NonZeroU32;
+use std::sync::LazyLock;
 
 use self::cell::{Span, TAGS, first_live};
 use self::large::Large;
@@ -32,6 +33,7 @@ use super::table::layer::{Cell, Plan};
 use super::table::shard::Shard;
 use super::table::{Design, MIN_TABLE_ERROR};
 use crate::base::block::Mover;
+use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -50,21 +52,22 @@ pub struct Window {
     seconds: NonZeroU32,
     /// Only reported back: layers grow 16 times.
     expansion: u16,
-    entries: Entries,
+    /// `None` while the window is empty, so that an idle one has no allocation.
+    entries: Option<Box<Entries>>,
+    /// Lets an enum keep its tag within a window, so that a key's value is no larger for it.
+    _room_for_tag: bool,
 }
 
 #[derive(Debug)]
 enum Entries {
-    /// A first layer of one shard, without a table around it. An empty window has this too.
+    /// A first layer of one shard, without a table around it.
     Small(Cell<Span>),
     Large(Box<Large>),
 }
 
-impl Default for Entries {
-    fn default() -> Self {
-        Self::Small(Cell::default())
-    }
-}
+const _: () = assert!(size_of::<Entries>() == LINE_BYTES);
+
+static NO_ENTRIES: LazyLock<Entries> = LazyLock::new(|| Entries::Small(Cell::default()));
 
 impl Window {
     /// Whether a table can keep this rate.
@@ -77,7 +80,7 @@ impl Window {
         let (seed, seconds) = (params.seed.unwrap_or_default(), params.window.unwrap_or(NonZeroU32::MIN));
         let Params { error, capacity, expansion, .. } = *params;
         let mut window =
-            Self { seed, error, capacity, slice: 0, seconds, expansion, entries: Entries::default() };
+            Self { seed, error, capacity, slice: 0, seconds, expansion, entries: None, _room_for_tag: false };
         window.slice = now / window.slice_ms();
         window
     }
@@ -95,6 +98,11 @@ impl Window {
     }
 
     #[inline(always)]
+    fn entries(&self) -> &Entries {
+        self.entries.as_deref().unwrap_or_else(|| &NO_ENTRIES)
+    }
+
+    #[inline(always)]
     fn slice_ms(&self) -> u64 {
         u64::from(self.seconds.get()) * (1000 / SLICES)
     }
@@ -109,7 +117,7 @@ impl Window {
     #[inline(always)]
     fn first_layer(&self) -> (u64, f64) {
         let limit =
-            self.capacity + self.capacity.div_ceil(SLICES) + self.capacity / 100 + 3 * self.capacity.isqrt();
+            self.capacity + self.capacity.div_ceil(SLICES) + self.capacity / 100 + 2 * self.capacity.isqrt();
         (limit, self.error.min(LOOSEST_ERROR) * 0.75 / TAGS as f64)
     }
 
@@ -130,10 +138,10 @@ impl Window {
         }
     }
 
-    /// The bytes of the window and its allocations.
+    /// The bytes of the window's allocations.
     pub fn bytes(&self) -> u64 {
-        size_of::<Self>() as u64
-            + match &self.entries {
+        self.entries.as_ref().map_or(0, |_| size_of::<Entries>() as u64)
+            + match self.entries() {
                 Entries::Small(cell) => cell.bytes(),
                 Entries::Large(large) => large.bytes(),
             }
@@ -143,12 +151,15 @@ impl Window {
     pub fn later_bytes(&self) -> (u64, Option<u64>) {
         let first = self.design().first;
         let table = if first.shards > 1 { first.cost::<Span>().bytes + size_of::<Large>() as u64 } else { 0 };
-        (table + first.full_bytes(), first.next(1).ok().map(|next| next.cost::<Span>().bytes))
+        (
+            size_of::<Entries>() as u64 + table + first.full_bytes(),
+            first.next(1).ok().map(|next| next.cost::<Span>().bytes),
+        )
     }
 
     /// The live entries of each layer in `slice`.
     fn live(&self, slice: u64) -> Vec<u64> {
-        match &self.entries {
+        match self.entries() {
             Entries::Small(cell) => {
                 vec![cell.live(slice.max(self.slice)).map_or(0, |live| live.len() as u64)]
             }
@@ -162,7 +173,7 @@ impl Window {
         live.truncate(live.iter().rposition(|&items| items > 0).unwrap_or(0) + 1);
         let describe = |(depth, items): (usize, u64)| {
             plan = if depth > 0 { plan.next(depth).unwrap_or(plan) } else { plan };
-            let bytes = match &self.entries {
+            let bytes = match self.entries() {
                 Entries::Small(cell) => cell.bytes(),
                 Entries::Large(large) => {
                     (0..plan.shards as usize).map(|index| large.table.layers[depth].cell(index).bytes()).sum()
@@ -192,13 +203,13 @@ impl Window {
     }
 
     pub fn layers(&self) -> usize {
-        if let Entries::Large(large) = &self.entries { large.table.layers.len() } else { 1 }
+        if let Entries::Large(large) = self.entries() { large.table.layers.len() } else { 1 }
     }
 
     /// Sets `found` for the items that are present at the time of `env`.
     pub fn contains(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
         let first = first_live((env.now() / self.slice_ms()).max(self.slice));
-        match &self.entries {
+        match self.entries() {
             Entries::Large(large) => large.table.look_up(
                 items,
                 found,
@@ -237,12 +248,13 @@ impl Window {
     /// Stops at the first item that needs a table.
     fn add_while_small(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
         let mut added = Added::default();
-        if !matches!(&self.entries, Entries::Small(cell) if cell.shard.entries > 0 || self.design().first.shards == 1)
+        if !matches!(self.entries(), Entries::Small(cell) if cell.shard.entries > 0 || self.design().first.shards == 1)
         {
             return added;
         }
         let (Plan { range, limit, .. }, slice, seed) = (self.small_plan(), self.slice, self.seed);
-        let Entries::Small(cell) = &mut self.entries else { return added };
+        let entries = self.entries.get_or_insert_with(|| Box::new(Entries::Small(Cell::default())));
+        let Entries::Small(cell) = &mut **entries else { return added };
         // A short shard is let fill a tenth past its lines, since one more would be a large share.
         let next_lines = |shard: &Shard| {
             (u64::from(shard.entries) * 10 >= shard.slots() * 11)
@@ -253,7 +265,7 @@ impl Window {
             |kernel| {
                 for (item, new) in items.iter().zip(new) {
                     let spot = cell.shard.spot(Hash::xxh3(item, seed).times(range).0);
-                    if u64::from(cell.shard.entries) >= limit && cell.has_expired_entries(slice) {
+                    if cell.has_expired_entries(slice) {
                         cell.sweep(range, slice)?;
                     }
                     if u64::from(cell.shard.entries) >= limit
@@ -274,10 +286,14 @@ impl Window {
 
     /// The entries as a table, which they stay from then on.
     fn enlarge(&mut self, env: &dyn Env) -> Result<&mut Large> {
-        if let Entries::Small(cell) = &self.entries {
-            self.entries = Entries::Large(self.table_of(cell, env)?);
+        if let Entries::Small(cell) = self.entries() {
+            self.entries = Some(Box::new(Entries::Large(self.table_of(cell, env)?)));
         }
-        if let Entries::Large(large) = &mut self.entries { Ok(large) } else { Err(Error::Internal) }
+        if let Some(Entries::Large(large)) = self.entries.as_deref_mut() {
+            Ok(large)
+        } else {
+            Err(Error::Internal)
+        }
     }
 
     fn table_of(&self, cell: &Cell<Span>, env: &dyn Env) -> Result<Box<Large>> {
@@ -287,9 +303,11 @@ impl Window {
 
     /// Does without the table if it is empty, or has just one shard.
     fn reduce(&mut self) {
-        let Entries::Large(large) = &self.entries else { return };
+        let Entries::Large(large) = self.entries() else { return };
         if large.table.waits_after().is_none() && (large.table.shards() == 1 || large.table.is_empty()) {
-            self.entries = Entries::Small(large.table.layers[0].cell(0).clone());
+            let cell = Some(large.table.layers[0].cell(0))
+                .filter(|cell| cell.shard.entries > 0 && cell.extra.newest() >= first_live(self.slice));
+            self.entries = cell.map(|cell| Box::new(Entries::Small(cell.clone())));
         }
     }
 
@@ -302,10 +320,10 @@ impl Window {
         let behind = self.is_behind(now);
         if behind {
             let to = now / self.slice_ms();
-            match &mut self.entries {
-                Entries::Small(cell) if cell.extra.newest() < first_live(to) => *cell = Cell::default(),
-                Entries::Small(_) => {}
-                Entries::Large(large) => large.advance(self.slice, to),
+            match self.entries.as_deref_mut() {
+                Some(Entries::Small(cell)) if cell.extra.newest() < first_live(to) => self.entries = None,
+                Some(Entries::Large(large)) => large.advance(self.slice, to),
+                _ => {}
             }
             self.slice = to;
         }
@@ -315,7 +333,7 @@ impl Window {
     /// When moving on would let memory go. A small window is left alone until all of it has expired.
     #[inline]
     pub fn wake_time(&self) -> Option<u64> {
-        let slice = match &self.entries {
+        let slice = match self.entries() {
             Entries::Small(cell) => (cell.shard.entries > 0).then(|| cell.extra.newest() + SLICES + 1),
             Entries::Large(large) => large.next_expiry(self.slice),
         };
@@ -325,12 +343,12 @@ impl Window {
     /// Whether [`Self::tidy`] has work to do.
     #[inline]
     pub fn is_untidy(&self) -> bool {
-        matches!(&self.entries, Entries::Large(large) if !large.is_swept())
+        matches!(self.entries(), Entries::Large(large) if !large.is_swept())
     }
 
     /// Drops some expired entries.
     pub fn tidy(&mut self) {
-        if let Entries::Large(large) = &mut self.entries
+        if let Some(Entries::Large(large)) = self.entries.as_deref_mut()
             && large.table.waits_after().is_none()
         {
             large.sweep_some(self.slice);
@@ -344,15 +362,16 @@ impl Window {
     pub fn clear(&mut self) -> bool {
         let held = self.live(self.slice).iter().any(|&items| items > 0);
         if held {
-            self.entries = Entries::default();
+            self.entries = None;
         }
         held
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {
-        match &mut self.entries {
-            Entries::Small(cell) => cell.shard.defragment(mover),
-            Entries::Large(large) => large.table.defragment(mover),
+        match self.entries.as_deref_mut() {
+            Some(Entries::Small(cell)) => cell.shard.defragment(mover),
+            Some(Entries::Large(large)) => large.table.defragment(mover),
+            None => {}
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::sketch::filter::table::layer::Cell;
 
 impl Window {
     fn has_chunks(&self) -> bool {
-        match &self.entries {
+        match self.entries() {
             Entries::Small(cell) => cell.shard.entries > 0,
             Entries::Large(large) => large.table.has_chunks(),
         }
@@ -44,11 +44,11 @@ impl Window {
 
     #[inline(always)]
     pub fn waits_after(&self) -> Option<u64> {
-        if let Entries::Large(large) = &self.entries { large.table.waits_after() } else { None }
+        if let Entries::Large(large) = self.entries() { large.table.waits_after() } else { None }
     }
 
     pub fn chunk_after(&self, cursor: u64) -> Option<Chunk<'static>> {
-        match &self.entries {
+        match self.entries() {
             Entries::Large(large) => large.table.chunk_after(cursor),
             Entries::Small(cell) => {
                 let first = self.design().first;
@@ -64,14 +64,13 @@ impl Window {
     }
 
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
-        // A whole window only checks the chunk, for which it needs a table.
-        let loaded = match &mut self.entries {
-            Entries::Large(large) => Either::Left(large),
-            Entries::Small(cell) => Either::Right(cell.clone()),
-        };
-        let changed = match loaded {
-            Either::Left(large) => large.load_chunk(cursor, data, &mut self.slice, env)?,
-            Either::Right(cell) => self.table_of(&cell, env)?.load_chunk(cursor, data, &mut 0, env)?,
+        let changed = match (self.entries.as_deref_mut(), &mut self.slice) {
+            (Some(Entries::Large(large)), slice) => large.load_chunk(cursor, data, slice, env)?,
+            // A whole window only checks the chunk, for which it needs a table.
+            _ => {
+                let Entries::Small(cell) = self.entries() else { return Err(Error::Internal) };
+                self.table_of(cell, env)?.load_chunk(cursor, data, &mut 0, env)?
+            }
         };
         if changed {
             self.reduce();
@@ -97,7 +96,7 @@ impl Window {
 
     /// The cells that have entries, each after its layer and its index.
     pub(super) fn cells(&self) -> impl Iterator<Item = (usize, usize, &Cell<Span>)> {
-        let all = match &self.entries {
+        let all = match self.entries() {
             Entries::Small(cell) => Either::Left([(0, 0, cell)].into_iter()),
             Entries::Large(large) => {
                 Either::Right(large.table.layers.iter().enumerate().flat_map(|(depth, layer)| {

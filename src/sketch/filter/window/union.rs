@@ -55,7 +55,7 @@ impl Window {
         if !gained {
             return Ok(self.advance(slice * self.slice_ms()));
         }
-        (self.entries, self.slice) = (Entries::Large(union), slice);
+        (self.entries, self.slice) = (Some(Box::new(Entries::Large(union))), slice);
         self.reduce();
         Ok(true)
     }
