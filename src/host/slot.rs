@@ -108,6 +108,7 @@ impl<'c, T: KeyType> Slot<'c, T> {
     }
 
     /// Gives the slot a value, in place of any that it has. The key keeps its expiry.
+    #[inline(always)]
     pub fn store(&mut self, value: T) {
         self.unstored = Some(Value::new(value));
     }

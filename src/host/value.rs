@@ -31,6 +31,7 @@ pub struct Value<T: Stored> {
 
 impl<T: Stored> Value<T> {
     /// It has yet to be counted.
+    #[inline(always)]
     pub fn new(contents: T) -> Box<Self> {
         stats::VALUES.add(1);
         Box::new(Self { counted: 0, contents: Some(contents) })

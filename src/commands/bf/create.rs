@@ -49,6 +49,7 @@ fn client_params(options: &Options, defaults: Params) -> Result<Params> {
 
 /// The filter that a write creates. Unless the options have a capacity, it has room for the `items`
 /// that the call brings.
+#[inline(always)]
 pub(super) fn new_filter(
     options: &Options,
     items: impl Fn(Format) -> u64,
@@ -71,5 +72,5 @@ pub(super) fn new_filter(
             options.replayed_params(if origin == Origin::Replay { defaults } else { sized() })
         }
     };
-    Blueprint::new(params, env)?.build(env)
+    BloomFilter::create(params, env)
 }

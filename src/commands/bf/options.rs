@@ -157,6 +157,7 @@ impl AddOptions for Options {
 
 impl Options {
     /// Reads the arguments of BF.RESERVE after its key.
+    #[inline(always)]
     pub fn of_reserve<'a>(words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
         let mut words = words.peekable();
         let (error, capacity) = words.next().zip(words.next()).ok_or(Error::Arity)?;
@@ -205,6 +206,7 @@ impl Options {
     }
 
     /// Fills in from `defaults` what the command left out.
+    #[inline(always)]
     pub fn params(&self, defaults: Params) -> Params {
         // A window has to grow, so a default of "no expansion" does not apply to it.
         let fallback =

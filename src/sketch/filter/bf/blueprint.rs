@@ -24,13 +24,33 @@ enum Planned {
     Window(Window, bool),
 }
 
+/// Checks the parameters, and draws a seed if they need one.
+#[inline(always)]
+fn seeded(params: Params) -> Result<Params> {
+    params.check()?;
+    Ok(Params {
+        seed: params.seed.or_else(|| (params.format == Format::Native).then(params::random_seed)),
+        ..params
+    })
+}
+
+impl BloomFilter {
+    /// A new, empty filter. A small one needs no blueprint, and users create millions of those.
+    #[inline(always)]
+    pub fn create(params: Params, env: &dyn Env) -> Result<Self> {
+        let params = seeded(params)?;
+        let Some((layout, len)) = Small::plan(&params) else {
+            return Blueprint::new(params, env)?.build(env);
+        };
+        env::admit(env, overhead::<Self>() + Cost::of_block(len as u64), 0)?;
+        Ok(Self(Form::Small(Small::new(&params, layout, boxed::zeroed(len)?))))
+    }
+}
+
 impl Blueprint {
     /// A new, empty filter.
-    #[inline(always)]
     pub fn new(params: Params, env: &dyn Env) -> Result<Self> {
-        params.check()?;
-        let seed = params.seed.or_else(|| (params.format == Format::Native).then(params::random_seed));
-        let params = Params { seed, ..params };
+        let params = seeded(params)?;
         Ok(Self(if let Some((layout, len)) = Small::plan(&params) {
             Planned::Small(Small::new(&params, layout, boxed::zeroed(len)?))
         } else if Window::suits(&params) {

@@ -38,7 +38,7 @@ pub struct Small {
 
 impl Small {
     /// The layout and the bytes of a filter with checked parameters, if it would be small.
-    #[inline]
+    #[inline(always)]
     pub fn plan(params: &Params) -> Option<(Blocked, usize)> {
         thread_local! {
             /// Filters are created and loaded in long runs with the same parameters.
@@ -58,6 +58,7 @@ impl Small {
     }
 
     /// `bits` must be as planned for the parameters.
+    #[inline(always)]
     pub fn new(params: &Params, layout: Blocked, bits: Box<[u8]>) -> Self {
         let Params { error, scaling, .. } = *params;
         let (seed, expansion) = (params.seed.unwrap_or_default(), if scaling { params.expansion } else { 0 });
