@@ -33,6 +33,16 @@ pub fn assert_same(replica: &Server, primary: &Server) {
     assert_eq!(replica.client().stat::<u64>("unexpected_error_replies"), 0);
 }
 
+/// Restarts a server as the replica of a primary that never answers. A replica moves no window on by
+/// itself, so it shows just what its files hold.
+pub fn restart_frozen(server: &mut Server) -> (Client, TcpListener) {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    server.config += &format!("\nreplicaof 127.0.0.1 {}", silent.local_addr().unwrap().port());
+    server.kill();
+    server.launch();
+    (server.client(), silent)
+}
+
 /// Plays a primary: a full sync with the RDB file `file`, then `stream`, which is commands in RESP.
 /// Promotes the replica once it has run them all.
 pub fn follow_mock(replica: &Server, file: &[u8], stream: &[u8]) -> Client {

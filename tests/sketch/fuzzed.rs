@@ -1,7 +1,27 @@
 use std::fs;
 
-use crate::fuzzing::TARGETS;
+use bloomline::sketch::filter::dump::Dump;
+use bloomline::sketch::filter::params::Params;
+
+use crate::fuzzing::{TARGETS, reseal_window_chunk};
 use crate::support::fixture;
+use crate::world::World;
+
+/// Otherwise the fuzzer would never get past a window's checksums.
+#[test]
+fn the_fuzz_target_seals_a_windows_chunks_as_the_window_does() {
+    let world = World::default();
+    for (error, capacity) in [(0.01, 20), (0.5, 200), (1e-9, 10_000)] {
+        let mut filter =
+            world.create(Params { error, capacity, window: 60.try_into().ok(), ..Params::DEFAULT });
+        world.add(&mut filter, 0..1000);
+        let chunk = filter.chunks().next().unwrap();
+        let mut data = chunk.data.to_vec();
+        *data.last_chunk_mut().unwrap() = [0; 8];
+        reseal_window_chunk(filter.params(), chunk.cursor, &mut data);
+        assert!(data == *chunk.data);
+    }
+}
 
 /// The saved inputs are the fuzzer's seeds, and whatever it has found.
 #[test]

@@ -11,7 +11,7 @@ use bloomline::sketch::filter::bf::blueprint::Blueprint;
 use bloomline::sketch::filter::bf::stored::{BLOOMLINE_TYPE, REDISBLOOM_TYPE};
 use bloomline::sketch::filter::cf::DeletableFilter;
 use bloomline::sketch::filter::cf_params::CfParams;
-use bloomline::sketch::filter::dump::Dump;
+use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
 use bloomline::sketch::filter::params::{Format, Params};
 use bloomline::sketch::stored::{RdbReader, Stored};
 
@@ -39,7 +39,10 @@ pub fn chunks(input: &[u8]) {
     let Ok(mut filter) = Blueprint::decode(&header).and_then(|blueprint| blueprint.build(&world)) else {
         return;
     };
-    while let (Ok(cursor), Ok(chunk)) = (values.unsigned(), values.bytes()) {
+    while let (Ok(cursor), Ok(mut chunk)) = (values.unsigned(), values.bytes()) {
+        if header.starts_with(b"bloomln\x02") {
+            reseal_window_chunk(filter.params(), cursor, &mut chunk);
+        }
         let _ = filter.load_chunk(cursor, &chunk, &world);
         let _ = filter.chunk_after(cursor);
     }
@@ -117,6 +120,24 @@ fn reseal(header: &mut [u8]) {
     {
         *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
     }
+}
+
+/// Gives a window's chunk a true checksum. That covers the dimensions of the first layer, which are
+/// worked out here as the stored format fixes them.
+pub fn reseal_window_chunk(params: Params, cursor: u64, chunk: &mut [u8]) {
+    use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
+    let world = world();
+    let Ok(empty) = Blueprint::new(params, &world).and_then(|blueprint| blueprint.build(&world)) else {
+        return;
+    };
+    let Some((covered, checksum)) = chunk.split_last_chunk_mut() else { return };
+    // A first chunk starts with the number of shards.
+    let first = empty.chunk_after(HEADER_CURSOR).unwrap().unwrap();
+    let (shards, capacity) = (u64::from_le_bytes(*first.data.first_chunk().unwrap()), params.capacity);
+    let limit = capacity + capacity.div_ceil(4) + capacity / 100 + 3 * capacity.isqrt();
+    let range = ((limit * 8) as f64 / shards as f64 / empty.facts(&world)[0].rate).round() as u64;
+    let place = [cursor.wrapping_sub(HEADER_CURSOR + 1), shards, range, limit].map(u64::to_le_bytes);
+    *checksum = hash(covered, hash(place.as_flattened(), params.seed.unwrap_or_default())).to_le_bytes();
 }
 
 /// As [`chunks`], for a filter that can delete. Native chunks get true checksums too.

@@ -84,12 +84,15 @@ fn impossible_redisbloom_headers_are_refused_with_the_cause() {
 
 #[test]
 fn a_damaged_rdb_file_stops_the_start_with_the_cause_in_the_log() {
-    let mut server = Server::start("rdbchecksum no\nrdbcompression no");
-    server.client().run("BF.ADD f x; SAVE");
-    server.stop();
-    let mut file = std::fs::read(server.path("dump.rdb")).unwrap();
-    let in_the_bits = file.len() - 100;
-    file[in_the_bits] ^= 1;
-    std::fs::write(server.path("dump.rdb"), file).unwrap();
-    assert_contains(server.try_launch().unwrap_err(), "the chunk's checksum is wrong");
+    // A small filter is stored in one piece, with its bits in the header.
+    for (capacity, part) in [(100, "header"), (10_000, "chunk")] {
+        let mut server = Server::start("rdbchecksum no\nrdbcompression no");
+        server.client().run(&format!("BF.INSERT f CAPACITY {capacity} ITEMS x; SAVE"));
+        server.stop();
+        let mut file = std::fs::read(server.path("dump.rdb")).unwrap();
+        let in_the_bits = file.len() - 100;
+        file[in_the_bits] ^= 1;
+        std::fs::write(server.path("dump.rdb"), file).unwrap();
+        assert_contains(server.try_launch().unwrap_err(), format!("the {part}'s checksum is wrong"));
+    }
 }

@@ -68,9 +68,9 @@ pub fn assert_aof_stops_the_start(commands: &[redis::Cmd], cause: &str) {
 }
 
 /// The DUMP payload of a native filter, with one of the filter's bits flipped.
-fn damaged_payload() -> Vec<u8> {
+fn damaged_payload(capacity: u64) -> Vec<u8> {
     let (_server, mut client) = start_with("rdbcompression no", "");
-    client.run("BF.RESERVE f 0.01 1000 SEED 1; BF.ADD f x");
+    client.run(&format!("BF.RESERVE f 0.01 {capacity} SEED 1; BF.ADD f x"));
     let mut payload: Vec<u8> = client.get("DUMP f");
     let middle = payload.len() / 2;
     payload[middle] ^= 1;
@@ -108,13 +108,27 @@ fn a_replica_that_cannot_create_a_filter_stops() {
 
 #[test]
 fn a_replica_that_cannot_merge_stops() {
-    // A window starts with a quarter of its capacity.
-    for arguments in [format!("{LARGE}"), format!("{} WINDOW 9999", 4 * LARGE)] {
-        let setup = format!("BF.RESERVE f 0.01 {arguments}; BF.ADD f x");
+    // At this rate a window is made of Bloom filters, and starts with a quarter of its capacity.
+    for arguments in [format!("0.01 {LARGE}"), format!("1e-13 {LARGE} WINDOW 9999")] {
+        let setup = format!("BF.RESERVE f {arguments}; BF.ADD f x");
         let (primary, mut replica) = primary_and_cramped_replica("", "", &setup);
         primary.client().run("BF.MERGE union f");
         assert_replica_stops(&mut replica, &primary, NO_MEMORY);
     }
+}
+
+/// A window takes memory only for its entries, so it takes many unions of a full one to run out.
+#[test]
+fn a_replica_that_cannot_merge_full_windows_stops() {
+    let (primary, mut replica) =
+        primary_and_cramped_replica("", "", "BF.RESERVE f 1e-11 1000000 WINDOW 9999");
+    let mut client = primary.client();
+    client.add("f", &items("x", 0..1_000_000));
+    catch_up(&replica, &primary);
+    for union in 0..(160 << 20) / client.info::<u64>("f", "SIZE") {
+        client.run(&format!("BF.MERGE union{union} f"));
+    }
+    assert_replica_stops(&mut replica, &primary, NO_MEMORY);
 }
 
 #[test]
@@ -147,7 +161,7 @@ fn a_writable_replica_stops_for_its_primarys_failed_write_but_not_for_a_clients(
     let setup = format!("BF.RESERVE f 0.01 {LARGE}; BF.ADD f x");
     let (primary, mut replica) = primary_and_cramped_replica("", "replica-read-only no", &setup);
     let mut client = replica.client();
-    assert_contains(client.error_with("RESTORE mine 0", damaged_payload()), "Bad data format");
+    assert_contains(client.error_with("RESTORE mine 0", damaged_payload(1000)), "Bad data format");
     assert_contains(client.error("COPY f mine"), "failed to copy");
     assert_contains(client.error(&format!("BF.RESERVE mine 0.01 {LARGE}")), NO_MEMORY);
     assert_contains(client.error("BF.MERGE mine f"), NO_MEMORY);
@@ -189,8 +203,11 @@ fn a_flipped_bit_in_a_chunk_in_the_aof_stops_the_start() {
 
 #[test]
 fn a_damaged_restore_in_the_aof_stops_the_start() {
-    let commands = [command("RESTORE f 0", damaged_payload()), command("BF.ADD f", "later")];
-    assert_aof_stops_the_start(&commands, "the chunk's checksum is wrong");
+    // A small filter is stored in one piece, with its bits in the header.
+    for (capacity, part) in [(1000, "header"), (10_000, "chunk")] {
+        let commands = [command("RESTORE f 0", damaged_payload(capacity)), command("BF.ADD f", "later")];
+        assert_aof_stops_the_start(&commands, &format!("the {part}'s checksum is wrong"));
+    }
 }
 
 #[test]

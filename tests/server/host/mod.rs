@@ -4,6 +4,8 @@ pub mod aof;
 pub mod citizen;
 pub mod damage;
 pub mod failed_replay;
+mod format_2;
+mod listeners;
 pub mod loading;
 mod memory;
 mod memory_guard;

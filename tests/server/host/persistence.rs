@@ -89,7 +89,12 @@ fn the_files_of_format_1_load_and_grow_as_they_did() {
     }
     let (_server, mut client) = start();
     populate(&mut client);
-    assert_eq!(digests(&mut client), pinned);
+    // A new window is of format 2, which has its own pinned files.
+    assert!(client.scan_dump("window")[0].1.starts_with(b"bloomln\x02"));
+    let plain = |lines: &str| {
+        lines.lines().filter(|line| !line.starts_with("window")).map(String::from).collect::<Vec<_>>()
+    };
+    assert_eq!(plain(&digests(&mut client)), plain(&pinned));
 }
 
 /// Redis 7 and Valkey 9.1 skip a MULTI in the AOF if the default user may not run its commands.

@@ -6,11 +6,11 @@ use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
 use bloomline::sketch::filter::params::Params;
 use bloomline::sketch::stored::Stored;
 
-use super::{native, redisbloom, windowed};
+use super::{GENERATIONS, native, redisbloom, windowed};
 use crate::world::{World, digest};
 
 /// Dumps `source` and loads it, with `between` called before each chunk is read.
-fn transfer(
+pub fn transfer(
     world: &World,
     source: &mut BloomFilter,
     mut between: impl FnMut(&mut BloomFilter),
@@ -34,6 +34,8 @@ fn every_kind_comes_back_the_same_from_a_dump_an_rdb_value_and_a_copy() {
         redisbloom(0.01, 100),
         redisbloom(0.001, 900_000),
         windowed(0.01, 100, 4),
+        windowed(0.01, 20_000, 4),
+        windowed(GENERATIONS, 100, 4),
     ] {
         for items in [0, 1, 5000] {
             let mut filter = world.create(params);
@@ -67,10 +69,10 @@ fn a_dump_under_writes_holds_what_came_before_and_knows_how_full_it_is() {
 }
 
 #[test]
-fn a_dump_fails_if_the_filter_is_cleared_or_ages_meanwhile() {
+fn a_dump_of_bloom_layers_fails_if_the_filter_is_cleared_or_ages_meanwhile() {
     let world = World::default();
     for at_chunk in 0..3 {
-        for params in [native(0.01, 100), windowed(0.01, 100, 4)] {
+        for params in [native(0.01, 100), windowed(GENERATIONS, 100, 4)] {
             let (mut source, mut chunk) = (world.create(params), 0);
             world.add(&mut source, 0..1000);
             let outcome = transfer(&world, &mut source, |source| {
@@ -85,6 +87,32 @@ fn a_dump_fails_if_the_filter_is_cleared_or_ages_meanwhile() {
                 matches!(outcome, Err(Error::DumpOutdated | Error::Damaged(_))),
                 "{params:?}, {at_chunk}"
             );
+        }
+    }
+}
+
+#[test]
+fn a_windows_dump_survives_clearing_and_ageing() {
+    let world = World::default();
+    for (capacity, cleared) in [(100, false), (100, true), (200_000, false), (200_000, true)] {
+        for at_chunk in 0..2 {
+            let (mut source, mut chunk) = (world.create(windowed(1e-9, capacity, 4)), 0);
+            world.add(&mut source, 0..capacity);
+            let copy = transfer(&world, &mut source, |source| {
+                if chunk == at_chunk {
+                    world.now.update(|now| now + if cleared { 0 } else { 5000 });
+                    assert!(!cleared || source.clear());
+                    world.add(source, 1 << 30..(1 << 30) + 50);
+                }
+                chunk += 1;
+            });
+            let mut copy = copy.unwrap_or_else(|error| panic!("{capacity}, {cleared}, {at_chunk}: {error}"));
+            if at_chunk == 0 {
+                assert_eq!(digest(&copy), digest(&source));
+            }
+            assert!(cleared || world.present(&copy, 0..capacity) == 0);
+            world.add(&mut copy, 0..100);
+            assert_eq!(world.present(&world.reload(&copy), 0..100), 100);
         }
     }
 }

@@ -4,7 +4,7 @@ use bloomline::base::error::Error;
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::params::Params;
 
-use super::{native, strangers, windowed};
+use super::{GENERATIONS, native, strangers, windowed};
 use crate::support::allowed;
 use crate::world::{World, digest};
 
@@ -86,9 +86,28 @@ fn merged_windows_forget_each_item_when_its_own_filter_would_have() {
 }
 
 #[test]
-fn windows_merge_as_of_the_clock_and_never_expire_a_live_item() {
+fn windows_merge_exactly_up_to_a_quarter_over_their_capacity_and_never_expire_a_live_item() {
+    for capacity in [200, 20_000] {
+        let (world, params, most) = (World::default(), windowed(1e-9, capacity, 100), capacity * 5 / 4);
+        let mut ours = filled(&world, params, 0..capacity);
+        world.now.update(|now| now + 150_000);
+        let ahead = world.create(params);
+        world.now.update(|now| now - 150_000);
+        assert_eq!(ours.merge(&[&ahead], &world), Err(Error::MergeAhead));
+        assert_eq!(ours.merge(&[&filled(&world, params, capacity / 2..most)], &world), Ok(true));
+        assert_eq!(digest(&ours), digest(&filled(&world, params, 0..most)));
+        let theirs = filled(&world, params, most..most + capacity / 3);
+        assert!(matches!(ours.merge(&[&theirs], &world), Err(Error::MergeOverflow { .. })));
+        assert_eq!(digest(&ours), digest(&filled(&world, params, 0..most)));
+        world.now.update(|now| now + 150_000);
+        assert_eq!((ours.merge(&[&theirs], &world), ours.counts(&world).items), (Ok(true), 0));
+    }
+}
+
+#[test]
+fn generations_merge_as_of_the_clock_and_never_expire_a_live_item() {
     let world = World::default();
-    let params = windowed(0.01, 1000, 100);
+    let params = windowed(GENERATIONS, 1000, 100);
     let (mut ours, theirs) = (filled(&world, params, 0..250), filled(&world, params, 250..500));
     world.now.update(|now| now + 150_000);
     let ahead = world.create(params);

@@ -5,6 +5,7 @@ mod batches;
 mod dumps;
 mod merging;
 mod table;
+mod window_model;
 mod windows;
 
 use bloomline::sketch::filter::params::{Format, Params};
@@ -13,6 +14,9 @@ use bloomline::sketch::filter::params::{Format, Params};
 fn native(error: f64, capacity: u64) -> Params {
     Params { error, capacity, seed: Some(7), ..Params::DEFAULT }
 }
+
+/// Below a rate of 1e-12 a window is made of generations of Bloom filters, as in release 0.1.0.
+const GENERATIONS: f64 = 1e-13;
 
 fn windowed(error: f64, capacity: u64, seconds: u32) -> Params {
     Params { window: seconds.try_into().ok(), ..native(error, capacity) }

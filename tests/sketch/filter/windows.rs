@@ -1,7 +1,7 @@
 use bloomline::base::env::Env;
 use bloomline::sketch::stored::Stored;
 
-use super::{strangers, windowed};
+use super::{GENERATIONS, strangers, windowed};
 use crate::support::allowed;
 use crate::world::{World, digest};
 
@@ -12,7 +12,7 @@ fn an_item_stays_for_the_window_and_is_gone_by_a_quarter_more() {
     let mut random = fastrand::Rng::with_seed(4);
     for _ in 0..300 {
         let (world, seconds) = (World::default(), [1, 7, 3600, u32::MAX][random.usize(..4)]);
-        let mut filter = world.create(windowed(1e-9, 100, seconds));
+        let mut filter = world.create(windowed([1e-9, GENERATIONS][random.usize(..2)], 100, seconds));
         let window = u64::from(seconds) * 1000;
         let added = world.now() + random.u64(..2 * window);
         world.now.set(added);
@@ -69,6 +69,29 @@ fn bursts_keep_the_rate_and_their_memory_comes_back() {
     }
     assert_eq!(world.present(&filter, 0..1_000_000), 1_000_000);
     assert!(world.present(&filter, strangers(500_000)) <= allowed(0.01, 500_000));
+    assert_eq!(filter.wake_time(), Some(world.now() + 25_000));
+    world.now.update(|now| now + 125_000);
+    world.add(&mut filter, [1]);
+    assert!(filter.is_untidy());
+    while filter.is_untidy() {
+        filter.tidy();
+    }
+    let mut fresh = world.create(filter.params());
+    assert_eq!(fresh.size(), size);
+    world.add(&mut fresh, [1]);
+    assert_eq!((filter.size(), digest(&filter)), (fresh.size(), digest(&fresh)));
+}
+
+#[test]
+fn generations_give_a_bursts_memory_back_at_the_next_write() {
+    let world = World::default();
+    let mut filter = world.create(windowed(GENERATIONS, 10_000, 100));
+    let size = filter.size();
+    for slice in 0..5 {
+        world.now.update(|now| now + 25_000);
+        world.add(&mut filter, slice * 20_000..(slice + 1) * 20_000);
+    }
+    assert_eq!(world.present(&filter, 0..100_000), 100_000);
     assert_eq!(filter.wake_time(), Some(world.now() + 25_000));
     world.now.update(|now| now + 125_000);
     world.add(&mut filter, [1]);

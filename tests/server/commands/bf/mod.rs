@@ -11,4 +11,5 @@ pub mod redisbloom;
 mod released;
 mod reshaping;
 mod sparse;
+mod window_upkeep;
 mod windows;

@@ -11,8 +11,8 @@ fn expected(command: &[&str], recorded: &str, native: bool) -> String {
         ["BF.EXISTS" | "BF.MEXISTS", "text", ..] => {
             "-WRONGTYPE Operation against a key holding the wrong kind of value\r\n".into()
         }
-        ["BF.INFO", ..] if native => replace(&[(":240\r", ":304\r"), (":104\r", ":176\r")]),
-        ["BF.INFO", ..] => replace(&[(":240\r", ":288\r"), (":104\r", ":152\r")]),
+        ["BF.INFO", ..] if native => replace(&[(":240\r", ":248\r"), (":104\r", ":120\r")]),
+        ["BF.INFO", ..] => replace(&[(":240\r", ":336\r"), (":104\r", ":200\r")]),
         ["BF.DEBUG", "auto"] if native => {
             let layer = "bytes:192 bits:1536 hashes:7 hashwidth:128 capacity:100 size:4 ratio:0.00666667";
             format!("*2\r\n$6\r\nsize:4\r\n${}\r\n{layer}\r\n", layer.len())

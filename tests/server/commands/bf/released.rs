@@ -38,13 +38,22 @@ fn digest(client: &mut Client, key: &str) -> Json {
     client.with::<(String,)>("DEBUG DIGEST-VALUE", key).0.into()
 }
 
+/// The windows that were stored with expired items. A primary soon moves them on.
+const AGED: [&str; 2] = ["window-expired", "window-half-expired"];
+
 /// Checks every key against the recording, and finishes the half-loaded ones on the way.
 fn assert_as_recorded(client: &mut Client, source: &str) {
     let filters = recorded();
     assert_eq!(client.get::<usize>("DBSIZE"), filters.len(), "{source}");
+    let is_primary = client.stat::<String>("role") == "master";
     for (key, filter) in &filters {
+        let moves_on = is_primary && AGED.contains(&key.as_str());
         let place = format!("{key} from {source}");
-        assert_eq!(digest(client, key), filter["digest"], "{place}");
+        if moves_on {
+            wait_until(&format!("{place} has moved on"), || digest(client, key) != filter["digest"]);
+        } else {
+            assert_eq!(digest(client, key), filter["digest"], "{place}");
+        }
         let mut dump = chunks(&filter["scandump"]);
         if let Some(remaining) = filter.get("remaining").map(chunks) {
             let cursor = dump.last().unwrap().0;
@@ -62,7 +71,11 @@ fn assert_as_recorded(client: &mut Client, source: &str) {
         assert_eq!(client.present(key, &held), held.len(), "{place}");
         assert_eq!(client.present(key, &listed(&filter["lacks"])), 0, "{place}");
         assert_eq!(client.with::<u64>("BF.CARD", key), filter["card"], "{place}");
-        assert_eq!(client.scan_dump(key), dump, "{place}");
+        if moves_on {
+            assert!(client.scan_dump(key).len() < dump.len(), "{place}");
+        } else {
+            assert_eq!(client.scan_dump(key), dump, "{place}");
+        }
     }
 }
 
@@ -85,6 +98,23 @@ fn the_rdb_file_and_both_aofs_load_and_are_saved_again() {
             server.client().rewrite_aof()
         }
         assert_as_recorded(&mut server.restart(), &format!("{file}, saved again"));
+    }
+}
+
+/// A replica moves no window on by itself, so even the expired ones stay as they were stored.
+#[test]
+fn a_replica_loads_every_file_bit_for_bit() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let replica =
+        format!("replicaof 127.0.0.1 {}\nreplica-read-only no", silent.local_addr().unwrap().port());
+    for (config, name, file) in [
+        ("", "dump.rdb", "dump.rdb"),
+        (PLAIN_AOF, "appendonly.aof", "appendonly.aof"),
+        (PLAIN_AOF, "appendonly.aof", "rewritten.aof"),
+    ] {
+        let server = Server::new(&format!("{config}\n{replica}"), OTHER_DEFAULTS);
+        let server = server.with_file(name, fixture("v1/states").join(file)).started();
+        assert_as_recorded(&mut server.client(), file);
     }
 }
 

@@ -62,7 +62,7 @@ fn clearing_goes_back_to_the_first_layer_and_keeps_parameters_and_expiry() {
 #[test]
 fn a_plan_is_what_reserve_and_the_next_growth_step_take() {
     for (format, arguments) in
-        [(0, "0.01 100"), (0, "1e-6 5000 EXPANSION 4"), (0, "0.01 9000 WINDOW 4e9"), (1, "0.001 700")]
+        [(0, "0.01 100"), (0, "1e-6 5000 EXPANSION 4"), (0, "1e-13 9000 WINDOW 4e9"), (1, "0.001 700")]
     {
         let (_server, mut client) = start_with("", FORMATS[format]);
         let plan: HashMap<String, f64> = client.get(&format!("BF.PLAN {arguments}"));
@@ -80,6 +80,26 @@ fn a_plan_is_what_reserve_and_the_next_growth_step_take() {
     let (_server, mut client) = start_with("maxmemory 10mb", "");
     let plan: HashMap<String, Option<f64>> = client.get("BF.PLAN 0.01 1e12 NONSCALING");
     assert!(plan["Size"] > Some(1e12) && plan["Next growth size"].is_none());
+}
+
+#[test]
+fn a_window_starts_at_its_planned_size_and_grows_gradually_to_that_at_capacity() {
+    for capacity in [200, 9000, 200_000] {
+        let (_server, mut client) = start();
+        let plan: HashMap<String, f64> = client.get(&format!("BF.PLAN 0.01 {capacity} WINDOW 4e9"));
+        client.run(&format!("BF.RESERVE f 0.01 {capacity} WINDOW 4e9"));
+        assert_eq!(client.info::<f64>("f", "SIZE"), plan["Size"]);
+        let most = plan["Size at capacity"];
+        assert!((plan["Bits per item"] - most * 8.0 / capacity as f64).abs() < 1e-9);
+        client.add("f", &items("x", 0..capacity / 5));
+        let early: f64 = client.info("f", "SIZE");
+        // A steady flow keeps five slices, each of a quarter of the capacity.
+        client.add("f", &items("x", 0..capacity * 5 / 4));
+        let full: f64 = client.info("f", "SIZE");
+        assert!(plan["Size"] < early && early < full, "{early}, {full}");
+        assert!((full / most - 1.0).abs() < 0.15, "{full} bytes, {plan:?}");
+        assert_eq!(client.info::<u8>("f", "FILTERS"), 1);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Windows against the real clock. tests/sketch/filter/windows.rs has the long runs.
 
 use crate::prelude::*;
-use crate::topology::{assert_same, follow, node};
+use crate::topology::{assert_same, follow, node, restart_frozen};
 
 fn now(client: &mut Client) -> u64 {
     let (seconds, micros): (u64, u64) = client.get("TIME");
@@ -38,10 +38,12 @@ fn a_replica_and_a_late_replay_hold_the_primarys_bits_and_renew_nothing() {
         client.run(&format!("BF.MADD f renewed {time}; BF.MERGE union f; BF.MERGE new{} f", time / 400));
         time > end
     });
+    // While writes are paused, the background scan moves no window on.
+    client.run("CLIENT PAUSE 100000 WRITE");
     assert_same(&replica, &primary);
     wait_until("the window has passed", || !client.get::<bool>("BF.EXISTS f renewed"));
     let digest = client.digest();
-    let mut client = primary.restart();
+    let (mut client, _silent) = restart_frozen(&mut primary);
     assert_eq!((client.digest(), client.get("BF.EXISTS f renewed")), (digest, false));
 }
 
