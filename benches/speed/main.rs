@@ -10,7 +10,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 19] = [
+const SECTIONS: [(&str, fn()); 21] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("floor", throughput::floor),
@@ -19,6 +19,8 @@ const SECTIONS: [(&str, fn()); 19] = [
     ("window", throughput::window),
     ("lua", throughput::lua),
     ("keys", storage::small_filters),
+    ("more-keys", storage::ten_million_filters),
+    ("small-windows", storage::small_windows),
     ("latency", pauses::latency),
     ("longest", pauses::longest_call),
     ("storage", storage::large_filter),

@@ -1,9 +1,11 @@
 //! Creating, saving, loading and merging.
 
-use std::time::Instant;
+use std::iter::{once, repeat_n};
+use std::ops::Range;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use crate::report::Table;
-use crate::rig::{Rig, median_round, request};
+use crate::rig::{Rig, item, median_round, request};
 
 fn milliseconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
@@ -104,5 +106,56 @@ pub fn merge() {
             milliseconds(|| rig.client.run(&command))
         });
         table.row(name, &figures);
+    }
+}
+
+/// The cost of a key should not grow with their number.
+pub fn ten_million_filters() {
+    const STEP: u64 = 1_000_000;
+    let (mut table, mut rigs) =
+        (Table::new("Up to ten million small filters", "RedisBloom"), Rig::all(CONFIG, ""));
+    for step in 0..10 {
+        let mut payload = Vec::new();
+        (step * STEP..(step + 1) * STEP)
+            .for_each(|key| request(&mut payload, ["BF.ADD", &item(key, 12), "x"]));
+        let time = median_round(&mut rigs, 1, |rig, _| rig.pump(&payload) / STEP as f64);
+        table.row(&format!("million {}, ns a key", step + 1), &time);
+        let memory = |rig: &mut Rig, _| rig.client.stat::<f64>("used_memory") / ((step + 1) * STEP) as f64;
+        table.row(&format!("million {}, bytes a key", step + 1), &median_round(&mut rigs, 1, memory));
+    }
+}
+
+/// A window of 200 ids for each user, beside an exact set. Each flow is nine steps of a quarter window.
+pub fn small_windows() {
+    const USERS: u64 = 10_000;
+    let mut table = Table::new("Windows of 200 items: bytes a key", "SET");
+    let bytes_a_key = |reserve: bool, add: &str, steps: &mut dyn Iterator<Item = Range<u64>>| {
+        let mut rig = Rig::ours(CONFIG, "");
+        let before = rig.client.stat::<f64>("used_memory");
+        for (step, ids) in steps.enumerate() {
+            std::thread::sleep(Duration::from_millis(
+                1000 - UNIX_EPOCH.elapsed().unwrap().subsec_millis() as u64,
+            ));
+            let mut payload = Vec::new();
+            for user in (0..USERS).map(|user| format!("user:{user}")).filter(|_| !ids.is_empty()) {
+                if reserve && step == 0 {
+                    request(&mut payload, ["BF.RESERVE", &user, "0.01", "200", "WINDOW", "4"]);
+                }
+                let ids = ids.clone().map(|id| (id + 1_000_000_000).to_string());
+                request(&mut payload, [add.into(), user].into_iter().chain(ids));
+            }
+            rig.pump(&payload);
+        }
+        (rig.client.stat::<f64>("used_memory") - before) / USERS as f64
+    };
+    let set = bytes_a_key(false, "SADD", &mut once(0..200));
+    let flows: [(_, &mut dyn Iterator<Item = _>); 4] = [
+        ("at once", &mut once(0..200)),
+        ("spread over the window", &mut (0..9).map(|step| step * 50..(step + 1) * 50)),
+        ("renewed again and again", &mut repeat_n(0..200, 9)),
+        ("idle for longer than the window", &mut once(0..200).chain(repeat_n(0..0, 9))),
+    ];
+    for (name, steps) in flows {
+        table.row(name, &[bytes_a_key(true, "BF.MADD", steps), set]);
     }
 }

@@ -22,3 +22,9 @@ pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>> {
     bytemuck::try_zeroed_slice_box(len)
         .or(Err(Error::AllocationFailed { needed: (len * size_of::<T>()) as u64 }))
 }
+
+/// An empty vector that takes `len` elements without allocating again.
+pub fn room_for<T>(len: usize) -> Result<Vec<T>> {
+    let (mut room, needed) = (Vec::new(), (len * size_of::<T>()) as u64);
+    room.try_reserve_exact(len).map(|()| room).or(Err(Error::AllocationFailed { needed }))
+}

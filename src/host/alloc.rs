@@ -10,7 +10,7 @@ use super::settings::Setting;
 use crate::base::block::NATURAL_ALIGN;
 use crate::base::parse;
 
-/// Smaller blocks are not probed first: if one of them cannot be allocated, the server will abort anyway.
+/// Before Redis 7.4, a smaller block is cleared by hand, and a larger one is probed for first.
 const PROBE_FROM: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -61,16 +61,17 @@ unsafe impl GlobalAlloc for ServerAlloc {
         // SAFETY: as in `alloc`; only blocks that were just allocated are written.
         unsafe {
             let Some(calloc) = raw::RedisModule_Calloc else { return System.alloc_zeroed(layout) };
-            if layout.align() > NATURAL_ALIGN {
+            let try_calloc = raw::RedisModule_TryCalloc;
+            if layout.align() > NATURAL_ALIGN || (try_calloc.is_none() && layout.size() < PROBE_FROM) {
                 let block = self.alloc(layout);
                 if !block.is_null() {
                     block.write_bytes(0, layout.size());
                 }
                 return block;
             }
-            let block = match raw::RedisModule_TryCalloc {
+            let block = match try_calloc {
                 Some(try_calloc) => try_calloc(1, layout.size()),
-                None if layout.size() < PROBE_FROM || can_allocate(layout.size()) => calloc(1, layout.size()),
+                None if can_allocate(layout.size()) => calloc(1, layout.size()),
                 None => null_mut(),
             };
             if HUGE_PAGES.load(Relaxed) {

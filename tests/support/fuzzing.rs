@@ -134,7 +134,7 @@ pub fn reseal_window_chunk(params: Params, cursor: u64, chunk: &mut [u8]) {
     // A first chunk starts with the number of shards.
     let first = empty.chunk_after(HEADER_CURSOR).unwrap().unwrap();
     let (shards, capacity) = (u64::from_le_bytes(*first.data.first_chunk().unwrap()), params.capacity);
-    let limit = capacity + capacity.div_ceil(4) + capacity / 100 + 3 * capacity.isqrt();
+    let limit = capacity + capacity.div_ceil(4) + capacity / 100 + 2 * capacity.isqrt();
     let range = ((limit * 8) as f64 / shards as f64 / empty.facts(&world)[0].rate).round() as u64;
     let place = [cursor.wrapping_sub(HEADER_CURSOR + 1), shards, range, limit].map(u64::to_le_bytes);
     *checksum = hash(covered, hash(place.as_flattened(), params.seed.unwrap_or_default())).to_le_bytes();

@@ -128,7 +128,12 @@ fn a_replica_that_cannot_merge_full_windows_stops() {
     for union in 0..(160 << 20) / client.info::<u64>("f", "SIZE") {
         client.run(&format!("BF.MERGE union{union} f"));
     }
-    assert_replica_stops(&mut replica, &primary, NO_MEMORY);
+    if at_least(7, 0) {
+        return assert_replica_stops(&mut replica, &primary, NO_MEMORY);
+    }
+    // Redis 6.2 gives a module no small allocation that can fail. It stops by itself.
+    wait_until("the replica stops", || replica.exit_status().is_some());
+    assert_contains(replica.log(), "Out Of Memory");
 }
 
 #[test]

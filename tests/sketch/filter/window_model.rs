@@ -16,8 +16,9 @@ const SLICE_MS: u64 = 1000;
 /// At this rate no two items of a run share an entry, so every answer and count is exact.
 const EXACT: f64 = 1e-11;
 
+/// With the slices of the adds that a later slice renewed.
 #[derive(Clone, Default)]
-struct Model(BTreeMap<u64, u64>);
+struct Model(BTreeMap<u64, u64>, Vec<u64>);
 
 impl Model {
     /// The items that are live at the world's time, or those that are not.
@@ -32,7 +33,8 @@ impl Model {
     /// Returns whether the item was absent.
     fn add(&mut self, world: &World, item: u64) -> bool {
         let new = !self.is_live(world, item);
-        self.0.insert(item, world.now() / SLICE_MS);
+        let slice = world.now() / SLICE_MS;
+        self.1.extend(self.0.insert(item, slice).filter(|last| *last < slice));
         new
     }
 
@@ -45,9 +47,12 @@ impl Model {
             "{place}"
         );
         assert!(world.present(filter, strangers(4000)) <= allowed(error, 4000), "{place}");
-        assert!(counted <= live.len(), "{place}: {counted} of {}", live.len());
+        // Past its first layer, a window may keep an item's older entry until that expires.
+        let renewed = self.1.iter().filter(|slice| *slice + 4 >= world.now() / SLICE_MS).count();
+        let most = live.len() + if filter.counts(world).layers > 1 { renewed } else { 0 };
+        assert!(counted <= most, "{place}: {counted} of {most}");
         assert!(filter.current_error(world) <= error, "{place}");
-        assert!(error > EXACT || counted == live.len(), "{place}");
+        assert!(error > EXACT || counted >= live.len(), "{place}");
     }
 }
 

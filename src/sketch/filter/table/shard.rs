@@ -13,7 +13,7 @@ use crate::base::boxed;
 use crate::base::cache::{self, LINE_BYTES};
 use crate::base::cost::size_class;
 use crate::base::cpu::Kernel;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 
 /// Loads are in hundredths of the lines' slots. Past 100 a shard grows. About 6% of its numbers
 /// are in the overflow by then.
@@ -248,8 +248,7 @@ impl Shard {
 
     /// The numbers, in order.
     pub fn numbers(&self) -> Result<Vec<u64>> {
-        let (mut numbers, most) = (Vec::new(), self.slots() as usize + self.overflow.len());
-        numbers.try_reserve_exact(most).or(Err(Error::AllocationFailed { needed: 8 * most as u64 }))?;
+        let mut numbers = boxed::room_for(self.slots() as usize + self.overflow.len())?;
         Kernel::best().run(
             #[inline(always)]
             |_| {
@@ -275,7 +274,7 @@ impl Shard {
     fn with_format(range: u64, format: LineFormat, lines: usize, numbers: &[u64]) -> Result<Self> {
         let (line_range, width) = (line_range(range, lines), Overflow::width(range));
         let (mut block, mut overflow) =
-            (boxed::zeroed::<Line>(lines)?, Vec::with_capacity(numbers.len() / 3));
+            (boxed::zeroed::<Line>(lines)?, boxed::room_for::<u8>(numbers.len() * width + 8)?);
         Kernel::best().run(
             #[inline(always)]
             |_| {

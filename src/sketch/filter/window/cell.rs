@@ -4,6 +4,7 @@ use bytemuck::Zeroable;
 use bytes::{Buf, BufMut};
 
 use super::SLICES;
+use crate::base::boxed;
 use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
@@ -89,16 +90,19 @@ impl Cell<Span> {
 
     /// The entries that are live in `slice`, in order.
     pub fn live(&self, slice: u64) -> Result<Vec<Dated>> {
+        let mut live = boxed::room_for(self.shard.entries as usize)?;
         let dated =
             self.shard.numbers()?.into_iter().map(|number| (number & !TAG_MASK, self.extra.slice_of(number)));
-        Ok(dated.filter(|entry| entry.1 >= first_live(slice)).collect())
+        live.extend(dated.filter(|entry| entry.1 >= first_live(slice)));
+        Ok(live)
     }
 
     /// A cell of sorted entries, which must all be live in one slice.
     pub fn of(range: u64, entries: &[Dated]) -> Result<Self> {
         let slices = || entries.iter().map(|entry| entry.1);
         let Some((oldest, newest)) = slices().min().zip(slices().max()) else { return Ok(Self::default()) };
-        let numbers: Vec<_> = entries.iter().map(|(number, slice)| number | slice & TAG_MASK).collect();
+        let mut numbers = boxed::room_for(entries.len())?;
+        numbers.extend(entries.iter().map(|(number, slice)| number | slice & TAG_MASK));
         let lines = shard::whole_class(shard::lines_for(numbers.len() as u64, range, shard::PLANNED_LOAD));
         Ok(Self { shard: Shard::of(range, lines, &numbers)?, extra: Span::new(oldest, newest) })
     }

@@ -176,17 +176,22 @@ impl Large {
     ) -> Result<Option<u64>> {
         let is_live = |last: &u64| *last >= first_live(slice);
         let has_room = |(layer, tally): (&Layer<Span>, &Tally)| tally.iter().sum::<u64>() < layer.limit;
+        let (mut latest, mut holder) = (None, None);
         let (depth, (index, spot)) =
             if self.tallies.len() == 1 && has_room((&self.table.layers[0], &self.tallies[0])) {
                 (0, first)
             } else {
-                let holder = self.table.layers.iter().position(
-                    #[inline(always)]
-                    |layer| {
-                        let (index, spot) = layer.spot(hash);
-                        layer.cell(index).last_add(kernel, spot).is_some_and(|last| is_live(&last))
-                    },
-                );
+                // A full layer renews nothing. A burst has any number of items that match its entries by
+                // chance, and they would keep most of those from expiring.
+                for (depth, (layer, tally)) in self.table.layers.iter().zip(&self.tallies).enumerate() {
+                    let (index, spot) = layer.spot(hash);
+                    let last = layer.cell(index).last_add(kernel, spot).filter(is_live);
+                    latest = latest.max(last);
+                    holder = holder.or((last.is_some() && has_room((layer, tally))).then_some(depth));
+                }
+                if latest == Some(slice) {
+                    return Ok(latest);
+                }
                 let depth =
                     match holder.or_else(|| self.table.layers.iter().zip(&self.tallies).position(has_room)) {
                         Some(depth) => depth,
@@ -213,6 +218,6 @@ impl Large {
         let (last, tally) = (last.filter(is_live), &mut self.tallies[depth]);
         tally[(last.unwrap_or(slice) % TAGS) as usize] -= u64::from(last.is_some());
         tally[(slice % TAGS) as usize] += 1;
-        Ok(last)
+        Ok(latest.max(last))
     }
 }

@@ -152,7 +152,9 @@ impl Window {
         let first = self.design().first;
         let table = if first.shards > 1 { first.cost::<Span>().bytes + size_of::<Large>() as u64 } else { 0 };
         (
-            size_of::<Entries>() as u64 + table + first.full_bytes(),
+            size_of::<Entries>() as u64
+                + table
+                + Plan { limit: self.capacity + self.capacity.div_ceil(SLICES), ..first }.full_bytes(),
             first.next(1).ok().map(|next| next.cost::<Span>().bytes),
         )
     }
@@ -269,7 +271,7 @@ impl Window {
                         cell.sweep(range, slice)?;
                     }
                     if u64::from(cell.shard.entries) >= limit
-                        && cell.last_add(kernel, cell.shard.refresh(spot)).is_none()
+                        && cell.last_add(kernel, cell.shard.refresh(spot)) != Some(slice)
                     {
                         break;
                     }

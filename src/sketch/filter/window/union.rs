@@ -1,10 +1,10 @@
 //! The union of windows, shard by shard. An item that several have keeps its latest slice.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use super::large::Large;
 use super::{Entries, Window};
+use crate::base::boxed;
 use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
@@ -24,18 +24,19 @@ impl Window {
         if latest > now && all().any(|window| window.live(now) != window.live(latest)) && !env.is_replay() {
             return Err(Error::MergeAhead);
         }
-        let (slice, mut places) = (latest.max(now), BTreeMap::<_, Vec<_>>::new());
-        for (depth, index, cell) in all().flat_map(Self::cells) {
-            places.entry((depth, index)).or_default().push(cell);
-        }
+        let (slice, cells) = (latest.max(now), || all().flat_map(Self::cells));
+        let mut places = boxed::room_for(cells().count())?;
+        places.extend(cells().map(|(depth, index, cell)| ((depth, index), cell)));
+        places.sort_unstable_by_key(|place| place.0);
         // The union is built beside the window, and is at least as large as any part.
         env::admit(env, Cost::of_bytes(all().map(Self::bytes).max().unwrap_or(0)), self.bytes())?;
         let (mut union, mut gained) = (Large::allocate(self.design(), env)?, false);
         let mut ours = self.cells().peekable();
-        for ((depth, index), cells) in places {
-            let mut entries = Vec::new();
-            cells.iter().try_for_each(|cell| cell.live(slice).map(|live| entries.extend(live)))?;
-            entries.sort_by_key(|&(number, slice)| (number, Reverse(slice)));
+        for place in places.chunk_by(|a, b| a.0 == b.0) {
+            let ((depth, index), mut cells) = (place[0].0, place.iter().map(|place| place.1));
+            let mut entries = boxed::room_for(cells.clone().map(|cell| cell.shard.entries as usize).sum())?;
+            cells.try_for_each(|cell| cell.live(slice).map(|live| entries.extend(live)))?;
+            entries.sort_unstable_by_key(|&(number, slice)| (number, Reverse(slice)));
             entries.dedup_by_key(|entry| entry.0);
             let before = ours.next_if(|ours| (ours.0, ours.1) == (depth, index));
             gained |= entries != before.map_or(Ok(Vec::new()), |ours| ours.2.live(slice))?;

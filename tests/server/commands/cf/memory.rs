@@ -29,7 +29,7 @@ fn a_bulk_call_that_runs_out_of_memory_says_how_far_it_got_and_a_copy_is_refused
     let data: Vec<u8> =
         (0..2_000_000u32).flat_map(|number| number.to_le_bytes().into_iter().take(3)).collect();
     for format in FORMATS {
-        let (mut server, mut client) = start_with(&format!("maxmemory 12mb\n{PLAIN_AOF}"), format);
+        let (mut server, mut client) = start_with(&format!("maxmemory 16mb\n{PLAIN_AOF}"), format);
         reserve_hungry(&mut client, format);
         let error = client.error_with("CF.BULKADD f WIDTH 3", &data);
         let done: usize = client.info("f", "ITEMS");
