@@ -52,16 +52,28 @@ pub fn latency() {
     table.row("the BF.ADD that adds a 2.7 GB layer", &figures);
 }
 
-/// The first write to a page has the kernel clear all of it.
+/// Huge pages must not slow first writes, nor the time while they are made, nor writes beside a fork.
 pub fn fresh_pages() {
-    let mut table = Table::new("BF.ADD to a new filter of 1 GB, with huge pages: µs", "Without");
-    let samples = Rig::with_and_without_huge_pages().map(|mut rig| {
+    let mut table = Table::new("BF.ADD to a filter of 1 GB, with huge pages", "Without");
+    let figures = Rig::with_and_without_huge_pages().map(|mut rig| {
         rig.client.run("BF.RESERVE f 0.01 750000000");
-        round_trips(&rig, "BF.ADD f", 0, 100_000)
+        let fresh = round_trips(&rig, "BF.ADD f", 0, 100_000);
+        rig.pump(&requests("BF.MADD f", 1 << 30..(1 << 30) + 1_000_000, 16, 1000));
+        let moving = round_trips(&rig, "BF.ADD f", 100_000, 300_000);
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        let forked = rig.beside_a_save(|rig| round_trips(rig, "BF.ADD f", 400_000, 50_000));
+        let [fork, copied] =
+            ["latest_fork_usec", "rdb_last_cow_size"].map(|name| rig.client.stat::<f64>(name));
+        ([fresh, moving, forked], fork, copied / 1e6)
     });
-    for (label, part) in [("p50", 0.5), ("p99.9", 0.999)] {
-        table.row(label, &samples.clone().map(|samples| percentile(samples, part)));
+    for (phase, name) in ["new", "just written all over", "during BGSAVE"].iter().enumerate() {
+        for (label, part) in [("p50", 0.5), ("p99.9", 0.999)] {
+            let row = figures.each_ref().map(|figures| percentile(figures.0[phase].clone(), part));
+            table.row(&format!("{name}, {label} µs"), &row);
+        }
     }
+    table.row("the fork, µs", &figures.each_ref().map(|figures| figures.1));
+    table.row("copied during BGSAVE, MB", &figures.each_ref().map(|figures| figures.2));
 }
 
 /// The time of the largest BF.BULKADD that each filter takes.

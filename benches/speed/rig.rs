@@ -50,9 +50,19 @@ impl Rig {
         Self::all("", load_arguments).into_iter().map(|rig| rig.with_family(family)).collect()
     }
 
-    /// These differ only where the kernel's transparent huge pages are set to `madvise`.
+    /// These differ only where the kernel gives huge pages.
     pub fn with_and_without_huge_pages() -> [Self; 2] {
-        ["HUGE_PAGES yes", ""].map(|load_arguments| Self::ours("", load_arguments))
+        ["", "HUGE_PAGES no"].map(|load_arguments| Self::ours("", load_arguments))
+    }
+
+    /// Does `work` while a BGSAVE of at least three seconds runs, and waits for that to end.
+    pub fn beside_a_save<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.client.run("CONFIG SET rdb-key-save-delay 3000000; BGSAVE");
+        let result = work(self);
+        while self.client.stat::<u8>("rdb_bgsave_in_progress") == 1 {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        result
     }
 
     pub fn link(&self) -> UnixStream {

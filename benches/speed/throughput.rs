@@ -214,11 +214,20 @@ pub fn window() {
 }
 
 pub fn huge_pages() {
-    let mut table = Table::new("With huge pages: ns an item", "Without");
-    let mut rigs = Rig::with_and_without_huge_pages();
-    prepare(&mut rigs, CORE[1]);
-    measure(&mut table, &mut rigs, CORE[1], &[SINGLE, THOUSAND, WIDTH], ROUND_ITEMS);
-    [SINGLE, THOUSAND, WIDTH].iter().for_each(|way| table.summarise(way.0));
+    for (title, forked) in
+        [("With huge pages: ns an item", false), ("The same after BGSAVE: ns an item", true)]
+    {
+        let (mut table, mut rigs) = (Table::new(title, "Without"), Rig::with_and_without_huge_pages());
+        prepare(&mut rigs, CORE[1]);
+        for rig in rigs.iter_mut().filter(|_| forked) {
+            // Writes beside a forked child split the pages.
+            rig.beside_a_save(|rig| rig.pump(&requests("BF.MADD f", 1 << 40..(1 << 40) + 100_000, 16, 1000)));
+        }
+        std::thread::sleep(std::time::Duration::from_secs(3));
+        let ways = [SINGLE, TEN, THOUSAND, WIDTH];
+        measure(&mut table, &mut rigs, CORE[1], &ways, ROUND_ITEMS);
+        ways.iter().for_each(|way| table.summarise(way.0));
+    }
 }
 
 pub fn lua() {

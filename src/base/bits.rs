@@ -25,6 +25,9 @@ impl Bits {
 
     /// Takes over loaded bytes without copying them.
     pub fn adopt(block: Box<[u8]>) -> Self {
+        if block.len() >= ALIGN_FROM {
+            LazyBlocks::lock().insert(&block);
+        }
         Self { len: block.len(), block }
     }
 

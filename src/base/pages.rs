@@ -19,17 +19,19 @@ const SWAPPED: u64 = 1 << 62;
 /// Unset for a page that was only read, and for one that is shared with a forked child.
 const EXCLUSIVE: u64 = 1 << 56;
 
+pub const HUGE_PAGE: usize = 2 << 20;
+
 fn page_size() -> usize {
     // SAFETY: this only reads a constant of the system.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// The kernel's table of this process's pages.
-struct PageMap(File);
+pub struct PageMap(File);
 
 impl PageMap {
     /// `None` where there is no such table, or where it misses a page that is known to be in use.
-    fn open() -> Option<Self> {
+    pub fn open() -> Option<Self> {
         let map = Self(File::open("/proc/self/pagemap").ok()?);
         (map.entry(std::ptr::from_ref(&map).addr())? & PRESENT != 0).then_some(map)
     }
@@ -41,6 +43,14 @@ impl PageMap {
     fn entry(&self, address: usize) -> Option<u64> {
         let mut entry = [0];
         self.read(address, &mut entry).map(|()| entry[0])
+    }
+
+    /// Whether nearly all of the huge page at `address` is written, and not shared with a forked child.
+    pub fn is_mostly_ours(&self, address: usize) -> bool {
+        let entries = &mut [0; HUGE_PAGE / PAGE_BYTES][..HUGE_PAGE / page_size()];
+        let is_ours = |entry: &&u64| **entry & (PRESENT | EXCLUSIVE) == PRESENT | EXCLUSIVE;
+        self.read(address, entries).is_some()
+            && entries.iter().filter(is_ours).count() * 16 >= entries.len() * 15
     }
 }
 
@@ -74,6 +84,16 @@ pub fn prefault(bytes: &mut [u8]) {
     }
 }
 
+/// Moves the [`HUGE_PAGE`] bytes at `address` into one page. Linux before 6.1 refuses.
+pub fn collapse(address: usize) -> std::io::Result<()> {
+    const MADV_COLLAPSE: libc::c_int = 25;
+    // SAFETY: this changes no byte and no access right, so it is harmless even if the memory was freed.
+    if cfg!(target_os = "linux") && unsafe { libc::madvise(address as _, HUGE_PAGE, MADV_COLLAPSE) } != 0 {
+        return Err(std::io::Error::last_os_error());
+    }
+    Ok(())
+}
+
 /// Sets `bytes` to zero by giving their pages back to the kernel, so none becomes resident.
 pub fn release(bytes: &mut [u8]) {
     let page = page_size();
@@ -90,27 +110,43 @@ pub fn release(bytes: &mut [u8]) {
     tail.fill(0);
 }
 
-/// The large blocks that were allocated as zeros, which is done without touching their pages.
+/// The large blocks. Most were allocated as zeros, which is done without touching their pages.
 pub struct LazyBlocks {
     /// The length of the block at each address.
     blocks: BTreeMap<usize, usize>,
+    /// Where the whole huge pages within each block start, by where they end.
+    huge: BTreeMap<usize, usize>,
     bytes: usize,
+}
+
+fn huge_pages_in(block: &[u8]) -> Option<Range<usize>> {
+    let Range { start, end } = block.as_ptr_range();
+    Some(start.addr().next_multiple_of(HUGE_PAGE)..end.addr() / HUGE_PAGE * HUGE_PAGE)
+        .filter(|pages| !pages.is_empty())
 }
 
 impl LazyBlocks {
     /// Locks the process-wide list. It needs a lock because filters are also freed on other threads.
     pub fn lock() -> MutexGuard<'static, Self> {
-        static ALL: Mutex<LazyBlocks> = Mutex::new(LazyBlocks { blocks: BTreeMap::new(), bytes: 0 });
+        static ALL: Mutex<LazyBlocks> =
+            Mutex::new(LazyBlocks { blocks: BTreeMap::new(), huge: BTreeMap::new(), bytes: 0 });
         ALL.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn insert(&mut self, block: &[u8]) {
         self.blocks.insert(block.as_ptr().addr(), block.len());
         self.bytes += block.len();
+        self.huge.extend(huge_pages_in(block).map(|pages| (pages.end, pages.start)));
     }
 
     pub(super) fn remove(&mut self, block: &[u8]) {
         self.bytes -= self.blocks.remove(&block.as_ptr().addr()).unwrap_or(0);
+        huge_pages_in(block).and_then(|pages| self.huge.remove(&pages.end));
+    }
+
+    /// The first huge page at or after the aligned `address` that lies wholly within a block.
+    pub fn huge_piece_from(&self, address: usize) -> Option<usize> {
+        self.huge.range(address + 1..).next().map(|(_, &start)| start.max(address))
     }
 
     pub fn bytes(&self) -> u64 {

@@ -2,29 +2,13 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::settings::Setting;
 use crate::base::block::NATURAL_ALIGN;
-use crate::base::parse;
 
 /// Before Redis 7.4, a smaller block is cleared by hand, and a larger one is probed for first.
 const PROBE_FROM: usize = 1 << 20;
-const HUGE_PAGE: usize = 2 << 20;
-
-static HUGE_PAGES: AtomicBool = AtomicBool::new(false);
-
-pub static HUGE_PAGES_SETTING: Setting = Setting {
-    name: "bf-huge-pages",
-    argument: "HUGE_PAGES",
-    show: || if HUGE_PAGES.load(Relaxed) { "yes" } else { "no" }.into(),
-    set: |text| parse::switch(text).map(|on| HUGE_PAGES.store(on, Relaxed)),
-};
-
-/// Whether any block has asked for huge pages. The setting can be turned off while such blocks live.
-static HUGE_PAGES_USED: AtomicBool = AtomicBool::new(false);
 
 /// Returns null on failure, where the crate's allocator aborts. Outside a server, as in tests, it
 /// is the system's allocator: the server sets its pointers before our first allocation.
@@ -74,10 +58,6 @@ unsafe impl GlobalAlloc for ServerAlloc {
                 None if can_allocate(layout.size()) => calloc(1, layout.size()),
                 None => null_mut(),
             };
-            if HUGE_PAGES.load(Relaxed) {
-                HUGE_PAGES_USED.store(true, Relaxed);
-                advise(block.cast(), layout.size(), Pages::Huge);
-            }
             block.cast()
         }
     }
@@ -87,10 +67,6 @@ unsafe impl GlobalAlloc for ServerAlloc {
         // string that the server allocated and handed over.
         unsafe {
             let Some(free) = raw::RedisModule_Free else { return System.dealloc(block, layout) };
-            // The allocator will reuse these addresses for data that should not be in huge pages.
-            if HUGE_PAGES_USED.load(Relaxed) {
-                advise(block, layout.size(), Pages::Ordinary);
-            }
             let base =
                 if layout.align() > NATURAL_ALIGN { block.cast::<*mut u8>().sub(1).read() } else { block };
             free(base.cast());
@@ -106,29 +82,5 @@ fn can_allocate(size: usize) -> bool {
     unsafe {
         let probe = libc::mmap(null_mut(), size, access, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
         probe != libc::MAP_FAILED && libc::munmap(probe, size) == 0
-    }
-}
-
-enum Pages {
-    Huge,
-    Ordinary,
-}
-
-/// Advises the whole huge pages within a block. The kernel may decline, which costs only speed.
-///
-/// # Safety
-///
-/// `block` is null, or an allocation of `size` bytes.
-#[inline]
-unsafe fn advise(block: *mut u8, size: usize, pages: Pages) {
-    #[cfg(target_os = "linux")]
-    if size >= 2 * HUGE_PAGE && !block.is_null() {
-        let skip = block.addr().wrapping_neg() % HUGE_PAGE;
-        let advice = match pages {
-            Pages::Huge => libc::MADV_HUGEPAGE,
-            Pages::Ordinary => libc::MADV_NOHUGEPAGE,
-        };
-        // SAFETY: the range lies within the block, and this advice does not change its contents.
-        unsafe { libc::madvise(block.add(skip).cast(), (size - skip) / HUGE_PAGE * HUGE_PAGE, advice) };
     }
 }

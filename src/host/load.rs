@@ -10,7 +10,7 @@ use super::datatype::{self, KeyType};
 use super::info::Info;
 use super::server::{self, Server};
 use super::settings::{self, Setting};
-use super::{ERR, OK, alloc, config, events, log, options, register, replay, stats};
+use super::{ERR, OK, config, events, huge_pages, log, options, register, replay, stats};
 use crate::base::cpu::Kernel;
 use crate::base::error::Result;
 
@@ -69,6 +69,7 @@ pub unsafe fn load(
     }
     std::panic::set_hook(Box::new(|panic| log::warn(panic)));
     log::notice(format_args!("version {}, {} kernel", env!("CARGO_PKG_VERSION"), Kernel::best().name()));
+    huge_pages::start();
     OK
 }
 
@@ -84,7 +85,7 @@ unsafe fn set_up(
         }
         let families: Vec<_> = families.iter().map(|family| family()).collect();
         let all_settings: Vec<_> =
-            families.iter().flat_map(|family| family.settings).chain([&alloc::HUGE_PAGES_SETTING]).collect();
+            families.iter().flat_map(|family| family.settings).chain([&huge_pages::SETTING]).collect();
         settings::apply_load_arguments(&all_settings, args.iter().map(Arg::bytes))?;
         server::keep_own_context(ctx);
         options::choose(Server::new(ctx));

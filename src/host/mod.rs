@@ -25,6 +25,7 @@ mod env;
 mod events;
 mod evictable;
 mod handles;
+mod huge_pages;
 mod info;
 mod key;
 mod listeners;

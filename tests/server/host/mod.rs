@@ -5,6 +5,7 @@ pub mod citizen;
 pub mod damage;
 pub mod failed_replay;
 mod format_2;
+mod huge_pages;
 mod listeners;
 pub mod loading;
 mod memory;

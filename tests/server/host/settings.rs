@@ -62,13 +62,3 @@ fn settings_work_in_the_file_and_with_config_get_set_and_rewrite() {
     assert_eq!(created(&mut server.client()), (7, 0.001, None, "redisbloom".into()));
     assert!(Server::new(&format!("{} 0", name("initial-size")), "").try_launch().is_err());
 }
-
-#[test]
-fn a_filter_in_huge_pages_works_and_is_freed() {
-    let (_server, mut client) = start_with("", "HUGE_PAGES yes");
-    client.run("BF.RESERVE f 0.01 10000000");
-    assert_eq!(client.add("f", &items("x", 0..1000)), 1000);
-    assert_eq!(client.present("f", &items("x", 0..1000)), 1000);
-    client.run("DEL f");
-    wait_until("it is freed, which Valkey does in the background", || client.stat::<u64>("bf_bytes") == 0);
-}

@@ -111,7 +111,7 @@ fn the_digest_touches_only_written_pages_and_depends_only_on_the_bits() {
 
 /// Such advice would keep huge pages from whatever the allocator puts there next.
 #[test]
-fn freeing_a_filter_gives_the_kernel_no_advice_if_huge_pages_are_off() {
+fn freeing_a_filter_gives_the_kernel_no_advice() {
     let advised_kib = |server: &Server| {
         let (mut size, mut total) = (0, 0);
         for line in server.proc_file("smaps").lines() {
