@@ -9,7 +9,7 @@ use std::cell::Cell;
 use super::chain::{Chain, Scheme};
 use super::layer::{Layer, Layout};
 use super::native::Native;
-use super::native::blocked::Blocked;
+use super::redisbloom::RedisBloom;
 use crate::base::cache::{self, LINE_BYTES};
 
 /// A smaller layer is likely to be in the cache.
@@ -20,29 +20,38 @@ const LONGEST_ITEM: usize = 2 * LINE_BYTES;
 
 /// Memory that may have been freed since, so it is only compared and prefetched.
 type Place = *const [u8];
+type Guess<L> = Option<(L, Place)>;
 
-struct Hint {
+struct Hint<S: Scheme> {
     /// The large layers of the last chain that had any, newest first.
-    layers: [Cell<Option<(Blocked, Place)>>; MOST_LAYERS],
+    layers: [Cell<Guess<S::Layout>>; MOST_LAYERS],
     /// Set when two calls in a row use those layers. The next prefetch reads and clears it.
-    scheme: Cell<Option<Native>>,
+    scheme: Cell<Option<S>>,
 }
+
+/// One hint for each format.
+type Hints = (Hint<Native>, Hint<RedisBloom>);
 
 thread_local! {
-    static HINT: Hint =
-        const { Hint { layers: [const { Cell::new(None) }; MOST_LAYERS], scheme: Cell::new(None) } };
-}
-
-fn large(layer: &Layer<Blocked>) -> Option<(Blocked, Place)> {
-    let view = layer.view();
-    (view.bytes.len() >= SMALLEST_LAYER).then_some((view.layout, view.bytes))
+    static HINTS: Hints = const { (Hint::new(), Hint::new()) };
 }
 
 /// Records the chain that a single-item command uses, so that the next command can prefetch from it.
 #[inline(always)]
-pub fn note(chain: &Chain<Native>) {
+pub fn note_native(chain: &Chain<Native>) {
+    note(chain, |hints| &hints.0);
+}
+
+#[inline(always)]
+pub fn note_redisbloom(chain: &Chain<RedisBloom>) {
+    note(chain, |hints| &hints.1);
+}
+
+#[inline(always)]
+fn note<S: Scheme + Copy>(chain: &Chain<S>, pick: impl Fn(&Hints) -> &Hint<S>) {
     let Some((_, newest)) = large(chain.newest()) else { return };
-    HINT.with(|hint| {
+    HINTS.with(|hints| {
+        let hint = pick(hints);
         if hint.layers[0].get().is_some_and(|(_, last)| std::ptr::eq(last, newest)) {
             hint.scheme.set(Some(chain.scheme));
         } else {
@@ -52,24 +61,36 @@ pub fn note(chain: &Chain<Native>) {
     });
 }
 
+fn large<L: Layout>(layer: &Layer<L>) -> Guess<L> {
+    let view = layer.view();
+    (view.bytes.len() >= SMALLEST_LAYER).then_some((view.layout, view.bytes))
+}
+
 /// Starts to fetch what `item` would need if its filter were that of the last calls.
 #[inline(always)]
 pub fn prefetch_for(item: &[u8]) {
-    for_each_guess(item, cache::prefetch);
+    HINTS.with(|(native, redisbloom)| {
+        native.for_each_guess(item, cache::prefetch);
+        redisbloom.for_each_guess(item, cache::prefetch);
+    });
 }
 
-#[inline(always)]
-fn for_each_guess(item: &[u8], mut visit: impl FnMut(Place, usize)) {
-    HINT.with(|hint| {
-        let Some(scheme) = hint.scheme.take().filter(|_| item.len() <= LONGEST_ITEM) else { return };
-        let (hash, mut probes) = (scheme.hash(item), Blocked::EAGER_PROBES);
-        for (layout, place) in hint.layers.iter().map_while(Cell::get) {
+impl<S: Scheme> Hint<S> {
+    const fn new() -> Self {
+        Self { layers: [const { Cell::new(None) }; MOST_LAYERS], scheme: Cell::new(None) }
+    }
+
+    #[inline(always)]
+    fn for_each_guess(&self, item: &[u8], mut visit: impl FnMut(Place, usize)) {
+        let Some(scheme) = self.scheme.take().filter(|_| item.len() <= LONGEST_ITEM) else { return };
+        let (hash, mut probes) = (scheme.hash(item), S::Layout::EAGER_PROBES);
+        for (layout, place) in self.layers.iter().map_while(Cell::get) {
             for probe in 0..layout.probes().min(probes) {
                 visit(place, layout.locate(place.len(), hash, probe));
             }
             probes = 1;
         }
-    });
+    }
 }
 
 #[cfg(test)]
@@ -86,7 +107,7 @@ mod tests {
 
     fn guessed_lines(item: &[u8]) -> Vec<usize> {
         let mut lines = Vec::new();
-        for_each_guess(item, |_, offset| lines.push(offset / LINE_BYTES));
+        HINTS.with(|hints| hints.0.for_each_guess(item, |_, offset| lines.push(offset / LINE_BYTES)));
         lines.sort_unstable();
         lines
     }
@@ -100,10 +121,10 @@ mod tests {
         assert_eq!(written.len(), 2);
 
         for chain in [&ours, &other, &small, &small, &ours] {
-            note(chain);
+            note_native(chain);
             assert_eq!(guessed_lines(b"item"), []);
         }
-        note(&ours);
+        note_native(&ours);
         assert_eq!(guessed_lines(b"item"), written);
         assert_eq!(guessed_lines(b"item"), [], "the call between used no large native filter");
     }

@@ -100,8 +100,10 @@ impl Layered {
 
     #[inline(always)]
     fn note_use(&self) {
-        if let Body::Native(chain) = &self.body {
-            hint::note(chain);
+        match &self.body {
+            Body::Native(chain) => hint::note_native(chain),
+            Body::RedisBloom(chain) => hint::note_redisbloom(chain),
+            Body::Generations(_) => {}
         }
     }
 
