@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use redis_module::raw;
 
 use super::server::Server;
-use super::{listeners, replay, sweeper};
+use super::{huge_pages, listeners, replay, sweeper};
 
 /// # Safety
 ///
@@ -44,12 +44,17 @@ unsafe extern "C" fn on_event(
         raw::REDISMODULE_EVENT_CRON_LOOP => {
             replay::stop_if_the_server_rejected_a_write(server);
             sweeper::tick(server);
+            huge_pages::start();
         }
         raw::REDISMODULE_EVENT_LOADING => {
             replay::on_loading(server, step);
             listeners::look_again();
         }
         raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION => replay::on_slot_migration(step),
+        raw::REDISMODULE_EVENT_FORK_CHILD => {
+            listeners::look_again();
+            huge_pages::wake();
+        }
         _ => listeners::look_again(),
     }
 }

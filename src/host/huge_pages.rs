@@ -4,11 +4,12 @@
 //! all of its memory. So a piece is moved only once nearly all of it is written. A fork and its writes
 //! split pieces again, and the next round after the child has gone joins them.
 
-use std::io::ErrorKind;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread::{Builder, sleep};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::background;
 use super::settings::Setting;
 use crate::base::pages::{self, HUGE_PAGE, LazyBlocks, PageMap};
 use crate::base::parse;
@@ -16,12 +17,15 @@ use crate::base::parse;
 const SHORTEST_REST: Duration = Duration::from_millis(250);
 /// The rest after a round is this many times its looking, so an idle server spends 0.5% of a core.
 const REST_PER_LOOK: u32 = 200;
-/// The rest when the kernel has no huge page to give. Each try may compact memory.
-const REST_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 /// A call that takes longer has moved a piece, and not just found it huge already.
 const LONGEST_LOOK: Duration = Duration::from_micros(100);
+/// One refusal may be for a piece that was just cleared. So many in a row mean that there are no huge pages.
+const MOST_REFUSALS: u32 = 8;
+/// The rest after those. Each try may have the kernel compact or reclaim memory.
+const REST_AFTER_REFUSALS: Duration = Duration::from_secs(30);
 
 static ENABLED: AtomicBool = AtomicBool::new(true);
+static THREAD: OnceLock<Option<Thread>> = OnceLock::new();
 
 pub static SETTING: Setting = Setting {
     name: "bf-huge-pages",
@@ -30,37 +34,49 @@ pub static SETTING: Setting = Setting {
     set: |text| parse::switch(text).map(|on| ENABLED.store(on, Relaxed)),
 };
 
-/// Starts the thread. It never ends, since a module with data types cannot be unloaded.
+/// Starts the thread once. It never ends, so this waits for the server's cron: until the load is
+/// complete, the server may still unload the module.
 pub fn start() {
-    let work = || {
-        loop {
-            sleep(round().max(SHORTEST_REST));
-        }
-    };
-    if let Err(error) = Builder::new().name("bf_huge_pages".into()).spawn(work) {
-        super::log::warn(format_args!("filters will not use huge pages: {error}"));
-    }
+    THREAD.get_or_init(|| {
+        // The kernel would move pages even against this choice of the machine's owner.
+        let choice = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").ok()?;
+        let work = || {
+            let mut refusals = 0;
+            loop {
+                thread::park_timeout(round(&mut refusals).max(SHORTEST_REST));
+            }
+        };
+        (!choice.contains("[never]")).then(|| background::spawn("bf_huge_pages", work))?
+    });
+}
+
+/// Ends the rest. A huge page that was split beside a child holds its old copy until it is joined.
+pub fn wake() {
+    THREAD.get().into_iter().flatten().for_each(Thread::unpark);
 }
 
 /// Goes once through the large layers, and returns how long to rest.
-fn round() -> Duration {
+fn round(refusals: &mut u32) -> Duration {
     let (mut next, mut looking, mut map) = (0, Duration::ZERO, None);
     loop {
         // The lock is not held over the move, so freeing a filter never waits for it.
         let piece = LazyBlocks::lock().huge_piece_from(next);
         let Some(piece) = piece.filter(|_| ENABLED.load(Relaxed)) else { break };
-        let Some(map) = map.get_or_insert_with(PageMap::open) else { return REST_AFTER_REFUSAL };
+        let Some(map) = map.get_or_insert_with(PageMap::open) else { return REST_AFTER_REFUSALS };
         let start = Instant::now();
-        if map.is_mostly_ours(piece)
-            && let Err(error) = pages::collapse(piece)
-            && !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ResourceBusy)
-        {
-            return REST_AFTER_REFUSAL;
-        }
+        let outcome = map.is_mostly_ours(piece).then(|| pages::collapse(piece));
         let took = start.elapsed();
-        if took > LONGEST_LOOK {
+        match outcome {
+            Some(Err(_)) => *refusals += 1,
+            Some(Ok(())) if took > LONGEST_LOOK => *refusals = 0,
+            _ => {}
+        }
+        if *refusals == MOST_REFUSALS {
+            *refusals = 0;
+            thread::sleep(REST_AFTER_REFUSALS);
+        } else if took > LONGEST_LOOK {
             // A move holds a lock that the server needs to map memory, so let the server have its turn.
-            sleep(took);
+            thread::sleep(took);
         } else {
             looking += took;
         }

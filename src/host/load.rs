@@ -10,7 +10,7 @@ use super::datatype::{self, KeyType};
 use super::info::Info;
 use super::server::{self, Server};
 use super::settings::{self, Setting};
-use super::{ERR, OK, config, events, huge_pages, log, options, register, replay, stats};
+use super::{ERR, OK, background, config, events, huge_pages, log, options, register, replay, stats};
 use crate::base::cpu::Kernel;
 use crate::base::error::Result;
 
@@ -69,7 +69,7 @@ pub unsafe fn load(
     }
     std::panic::set_hook(Box::new(|panic| log::warn(panic)));
     log::notice(format_args!("version {}, {} kernel", env!("CARGO_PKG_VERSION"), Kernel::best().name()));
-    huge_pages::start();
+    background::note_cpus();
     OK
 }
 

@@ -14,6 +14,7 @@ macro_rules! api {
 
 mod alloc;
 mod arg;
+mod background;
 mod call;
 mod callbacks;
 mod command;

@@ -70,3 +70,16 @@ fn a_sparse_filter_and_a_server_that_says_no_keep_ordinary_pages() {
     }
     assert_eq!(few.present("f", &items("x", 0..1000)), 1000);
 }
+
+#[test]
+fn a_filter_that_is_cleared_during_its_move_does_not_hold_up_the_next() {
+    let (server, mut client) = start();
+    client.run(RESERVE);
+    for _ in 0..5 {
+        client.run("BF.CLEAR f");
+        let before = huge_bytes(&server);
+        client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
+        wait_until("the move begins", || !kernel_collapses() || huge_bytes(&server) > before);
+    }
+    assert_eq!(client.with::<u32>("BF.BULKEXISTS f COUNT WIDTH 4", packed(0)), ITEMS);
+}
