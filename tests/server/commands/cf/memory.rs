@@ -55,13 +55,17 @@ fn a_bulk_call_that_runs_out_of_memory_says_how_far_it_got_and_a_copy_is_refused
 #[test]
 fn a_batch_that_runs_out_of_memory_ends_with_the_error_and_keeps_its_earlier_items() {
     // The server does not check its memory between the writes of a script, so the refusal is the module's.
+    // Valkey 9.1 hands a script only the error of such an array, so there the script knows just the call.
     let script = "for call = 0, 2999 do local batch = {} for n = 1, 1000 do batch[n] = call * 1000 + n end \
-        local reply = redis.call('CF.INSERT', KEYS[1], 'ITEMS', unpack(batch)) \
-        if type(reply[#reply]) == 'table' then return {call * 1000 + #reply - 1, reply[#reply].err} end end";
+        local reply = redis.pcall('CF.INSERT', KEYS[1], 'ITEMS', unpack(batch)) local done = call * 1000 + #reply - 1 \
+        if reply.err and rawget(_G, 'server') then return {call * 1000, call * 1000 + 999, reply.err} end \
+        if type(reply[#reply]) == 'table' then return {done, done, reply[#reply].err} end end";
     for format in FORMATS {
         let (mut server, mut client) = start_with(&format!("maxmemory 6mb\n{PLAIN_AOF}"), format);
         reserve_hungry(&mut client, format);
-        let (done, error): (usize, String) = client.with("EVAL", (script, 1, "f"));
+        let (least, most, error): (usize, usize, String) = client.with("EVAL", (script, 1, "f"));
+        let done: usize = client.info("f", "ITEMS");
+        assert!((least..=most).contains(&done), "{done} items, not {least} to {most}");
         assert_contains(error, "OOM not enough memory");
         let digest = client.digest();
         let mut client = server.restart();
