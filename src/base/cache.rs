@@ -25,3 +25,6 @@ pub fn prefetch(bytes: *const [u8], offset: usize) {
 pub fn prefetch_address(address: usize) {
     prefetch(std::ptr::slice_from_raw_parts(std::ptr::without_provenance(address), 0), 0);
 }
+
+/// The longest item that is hashed a second time, to prefetch for it before its key is found.
+pub const LONGEST_GUESSED_ITEM: usize = 2 * LINE_BYTES;

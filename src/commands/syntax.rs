@@ -9,6 +9,8 @@ pub const DATA: Part = Part::new(c"data", PartKind::String);
 
 pub const ERROR_RATE: Part = Part::new(c"error_rate", PartKind::Double);
 pub const CAPACITY: Part = Part::new(c"capacity", PartKind::Integer);
+pub const EXPANSION: Part = Part::new(c"expansion", PartKind::Integer).after(c"EXPANSION");
+pub const SEED: Part = Part::new(c"seed", PartKind::Integer).after(c"SEED");
 pub const ITEMS: Part = ITEM.after(c"ITEMS").repeated();
 
 /// An option, and how it changes a command's options `O`.
@@ -32,6 +34,21 @@ pub fn take<'a, O>(
 ) -> Result<bool> {
     let Some(keyword) = keywords.iter().find(|keyword| keyword.part.matches(word)) else { return Ok(false) };
     (keyword.set)(options, keyword.part.takes_value().then(|| rest.next()).flatten()).map(|()| true)
+}
+
+/// Applies all of `words`, which must be keywords and their values.
+#[inline(always)]
+pub fn take_all<'a, O>(
+    keywords: &[Keyword<O>],
+    options: &mut O,
+    mut words: impl Iterator<Item = &'a [u8]>,
+) -> Result<()> {
+    while let Some(word) = words.next() {
+        if !take(keywords, options, word, &mut words)? {
+            return Err(Error::UnknownArgument);
+        }
+    }
+    Ok(())
 }
 
 /// A list of arguments that the syntax needs at least one of.

@@ -67,6 +67,14 @@ impl Server<'_> {
         self.has(raw::REDISMODULE_CTX_FLAGS_RESP3)
     }
 
+    /// Whether a write that no client asked for is allowed: on a primary that is not loading or paused.
+    pub(super) fn may_write_unasked(self) -> bool {
+        self.has(raw::REDISMODULE_CTX_FLAGS_MASTER)
+            && !self.has(raw::REDISMODULE_CTX_FLAGS_LOADING)
+            // SAFETY: this only reads the server's state.
+            && unsafe { api!(RedisModule_AvoidReplicaTraffic)() } == 0
+    }
+
     /// Whether any of the context flags is set. This is too slow for a lookup's path.
     pub(super) fn has(self, flags: u32) -> bool {
         self.flags() & flags != 0

@@ -55,9 +55,7 @@ pub fn tick(server: Server) {
         return;
     }
     let (server, now, start) = (server.without_client(), server.now(), Instant::now());
-    // SAFETY: this only reads the server's state.
-    let may_write = server.has(raw::REDISMODULE_CTX_FLAGS_MASTER)
-        && unsafe { api!(RedisModule_AvoidReplicaTraffic)() } == 0;
+    let may_write = server.may_write_unasked();
     let mut tick = Tick { server, deadline: start + TIME_A_TICK / 2, now, may_write, wakes: 0 };
     tick.go_on_with_unfinished_key();
     tick.deadline = start + TIME_A_TICK;

@@ -21,10 +21,7 @@ pub(super) fn schedule(server: Server, task: Task, key: &Arg) {
         unsafe {
             let (task, key) = *Box::from_raw(data.cast::<(Task, Arg)>());
             let server = Server::new(ctx);
-            if server.has(raw::REDISMODULE_CTX_FLAGS_MASTER)
-                && !server.has(raw::REDISMODULE_CTX_FLAGS_LOADING)
-                && api!(RedisModule_AvoidReplicaTraffic)() == 0
-            {
+            if server.may_write_unasked() {
                 (task.0)(server, &key);
             } else {
                 note_due(Some(0));

@@ -31,7 +31,6 @@ pub struct Options {
 }
 
 pub(super) const TIME: Part = Part::new(c"unix-time-milliseconds", PartKind::Integer);
-const EXPANSION: Part = Part::new(c"expansion", PartKind::Integer).after(c"EXPANSION");
 
 const NONSCALING: Keyword<Options> = Keyword {
     part: Part::word(c"NONSCALING"),
@@ -41,7 +40,7 @@ const NONSCALING: Keyword<Options> = Keyword {
     },
 };
 const SEED: Keyword<Options> = Keyword {
-    part: Part::new(c"seed", PartKind::Integer).after(c"SEED"),
+    part: syntax::SEED,
     set: |options, value| params::parse_seed(value.unwrap_or_default()).map(|seed| options.seed = Some(seed)),
 };
 const WINDOW: Keyword<Options> = Keyword {
@@ -54,7 +53,7 @@ const WINDOW: Keyword<Options> = Keyword {
 /// The options of BF.RESERVE and BF.PLAN.
 pub(super) const RESERVING: [Keyword<Options>; 4] = [
     Keyword {
-        part: EXPANSION,
+        part: syntax::EXPANSION,
         set: |options, value| {
             options.expansion = Some(params::parse_expansion(value.ok_or(Error::NoExpansion)?)?);
             Ok(())
@@ -87,7 +86,7 @@ pub(super) const ADDING: [Keyword<Options>; 7] = [
         },
     },
     Keyword {
-        part: EXPANSION,
+        part: syntax::EXPANSION,
         set: |options, value| {
             options.expansion =
                 Some(params::parse_expansion(value.ok_or(Error::Arity)?).or(Err(Error::InsertExpansion))?);
@@ -166,11 +165,7 @@ impl Options {
         let bare_expansion =
             words.next_if(|word| parse::whole(word).is_some()).map(params::parse_expansion).transpose()?;
         let mut options = Self { error, capacity, bare_expansion, ..Self::default() };
-        while let Some(word) = words.next() {
-            if !syntax::take(&RESERVING, &mut options, word, &mut words)? {
-                return Err(Error::UnknownArgument);
-            }
-        }
+        syntax::take_all(&RESERVING, &mut options, words)?;
         if options.non_scaling && options.expansion.is_some_and(|expansion| expansion > 0) {
             return Err(Error::NonScalingExpansion);
         }

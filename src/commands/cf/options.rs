@@ -84,7 +84,7 @@ const MAX_ITERATIONS: Keyword<CfOptions> = Keyword {
     },
 };
 const EXPANSION: Keyword<CfOptions> = Keyword {
-    part: Part::new(c"expansion", PartKind::Integer).after(c"EXPANSION"),
+    part: syntax::EXPANSION,
     set: |options, value| {
         parse_expansion(value.ok_or(Error::Arity)?).map(|factor| options.expansion = Some(factor))
     },
@@ -94,7 +94,7 @@ const ERROR: Keyword<CfOptions> = Keyword {
     set: |options, value| parse_error_rate(value.ok_or(Error::Arity)?).map(|rate| options.error = Some(rate)),
 };
 const SEED: Keyword<CfOptions> = Keyword {
-    part: Part::new(c"seed", PartKind::Integer).after(c"SEED"),
+    part: syntax::SEED,
     set: |options, value| params::parse_seed(value.unwrap_or_default()).map(|seed| options.seed = Some(seed)),
 };
 
@@ -175,11 +175,7 @@ impl CfOptions {
     pub fn of_reserve<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
         let capacity = parse_capacity(words.next().ok_or(Error::Arity)?, RESERVE_CAPACITY)?;
         let mut options = Self { capacity: Some(capacity), ..Self::default() };
-        while let Some(word) = words.next() {
-            if !syntax::take(&RESERVING, &mut options, word, &mut words)? {
-                return Err(Error::UnknownArgument);
-            }
-        }
+        syntax::take_all(&RESERVING, &mut options, words)?;
         options
             .params(CfParams { format: Format::Native, ..settings::defaults() })
             .or(Err(RESERVE_CAPACITY))

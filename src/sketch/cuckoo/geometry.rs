@@ -39,7 +39,7 @@ impl Geometry {
         if params.capacity > MAX_BYTES {
             return Err(Error::TooLarge { most: MAX_BYTES });
         }
-        let expansion = if expansion == 0 { 0 } else { expansion.next_power_of_two() };
+        let expansion = params.rounded_expansion();
         Ok(Self { log_buckets: params.buckets().ilog2() as u8, bucket_size, max_iterations, expansion })
     }
 

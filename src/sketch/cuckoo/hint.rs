@@ -7,12 +7,10 @@ use std::cell::Cell;
 
 use super::layer::{Entry, Layer};
 use super::lookup::hash;
-use crate::base::cache::{self, LINE_BYTES};
+use crate::base::cache;
 
 /// A smaller layer is likely to be in the cache.
 const SMALLEST_LAYER: u64 = 256 << 10;
-/// The item is hashed once more for the guess, which pays only while that is quick.
-const LONGEST_ITEM: usize = 2 * LINE_BYTES;
 
 thread_local! {
     /// The layer's address, its buckets less one, and their size.
@@ -32,7 +30,10 @@ pub(super) fn note(newest: &Layer, bucket_size: u8) {
 
 #[inline(always)]
 pub fn prefetch_for(item: &[u8]) {
-    let Some((address, mask, size)) = GUESS.take().filter(|_| item.len() <= LONGEST_ITEM) else { return };
+    let Some((address, mask, size)) = GUESS.take().filter(|_| item.len() <= cache::LONGEST_GUESSED_ITEM)
+    else {
+        return;
+    };
     for bucket in Entry::of(hash(item)).buckets(mask) {
         cache::prefetch_address(address + bucket * size);
     }

@@ -29,6 +29,11 @@ impl CfParams {
         seed: None,
     };
 
+    /// The expansion as a filter keeps it: a power of two, or 0. It must be within its range.
+    pub fn rounded_expansion(&self) -> u16 {
+        if self.expansion == 0 { 0 } else { self.expansion.next_power_of_two() }
+    }
+
     /// The buckets of a first layer in RedisBloom's format.
     pub fn buckets(&self) -> u64 {
         (self.capacity / u64::from(self.bucket_size)).next_power_of_two()

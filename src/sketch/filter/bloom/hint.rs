@@ -10,13 +10,11 @@ use super::chain::{Chain, Scheme};
 use super::layer::{Layer, Layout};
 use super::native::Native;
 use super::redisbloom::RedisBloom;
-use crate::base::cache::{self, LINE_BYTES};
+use crate::base::cache;
 
 /// A smaller layer is likely to be in the cache.
 const SMALLEST_LAYER: usize = 256 << 10;
 const MOST_LAYERS: usize = 8;
-/// Prefetching hashes the item a second time, which is worthwhile only for short items.
-const LONGEST_ITEM: usize = 2 * LINE_BYTES;
 
 /// Memory that may have been freed since, so it is only compared and prefetched.
 type Place = *const [u8];
@@ -82,7 +80,9 @@ impl<S: Scheme> Hint<S> {
 
     #[inline(always)]
     fn for_each_guess(&self, item: &[u8], mut visit: impl FnMut(Place, usize)) {
-        let Some(scheme) = self.scheme.take().filter(|_| item.len() <= LONGEST_ITEM) else { return };
+        let Some(scheme) = self.scheme.take().filter(|_| item.len() <= cache::LONGEST_GUESSED_ITEM) else {
+            return;
+        };
         let (hash, mut probes) = (scheme.hash(item), S::Layout::EAGER_PROBES);
         for (layout, place) in self.layers.iter().map_while(Cell::get) {
             for probe in 0..layout.probes().min(probes) {
@@ -96,6 +96,7 @@ impl<S: Scheme> Hint<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::cache::LINE_BYTES;
     use crate::base::cpu::Kernel;
     use crate::sketch::filter::bloom::native::Growth;
 

@@ -46,7 +46,7 @@ pub trait BloomKind {
         false
     }
 
-    /// The next time at which enough memory expires to be worth setting a timer.
+    /// The next time at which enough memory expires to be worth waking for.
     fn wake_time(&self) -> Option<u64> {
         None
     }

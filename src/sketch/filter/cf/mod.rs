@@ -46,8 +46,8 @@ impl NativeCf {
 
     /// There must be room for `later` bytes more.
     fn allocate(params: &CfParams, design: Design, later: u64, env: &dyn Env) -> Result<Self> {
-        let CfParams { bucket_size, max_iterations, expansion, .. } = *params;
-        let expansion = if expansion == 0 { 0 } else { expansion.next_power_of_two() };
+        let CfParams { bucket_size, max_iterations, .. } = *params;
+        let expansion = params.rounded_expansion();
         let set = Multiset::new(Table::allocate(design, later, env)?);
         Ok(Self { set, deletes: 0, bucket_size, max_iterations, expansion })
     }
@@ -147,7 +147,7 @@ impl DeletableFilter {
         }
     }
 
-    /// Runs a change that returns how many items it dealt with, and notes what it did to the size.
+    /// Runs a change, and notes what it did to the size.
     #[inline(always)]
     fn measured(&mut self, change: impl FnOnce(&mut Body) -> Added) -> Added {
         let before = self.extent();

@@ -15,8 +15,6 @@ use crate::base::hash::{Hash, scale};
 /// A layer with fewer shards is likely to be in the cache.
 const FEWEST_SHARDS: usize = 32;
 const MOST_LAYERS: usize = 2;
-/// The item is hashed once more for the guess, which pays only while that is quick.
-const LONGEST_ITEM: usize = 2 * LINE_BYTES;
 const ADDRESS_BITS: u32 = 48;
 
 /// For each shard, its lines and its overflow, as an address with a count of cache lines above it.
@@ -70,7 +68,7 @@ pub fn prefetch_for(item: &[u8]) {
 
 #[inline(always)]
 fn for_each_guess(item: &[u8], mut visit: impl FnMut(usize)) {
-    let Some(guess) = GUESS.take().filter(|_| item.len() <= LONGEST_ITEM) else { return };
+    let Some(guess) = GUESS.take().filter(|_| item.len() <= cache::LONGEST_GUESSED_ITEM) else { return };
     let hash = Hash::xxh3(item, guess.seed);
     for (age, (cells, shards)) in guess.layers.into_iter().take_while(|layer| layer.1 > 0).enumerate() {
         let (index, rest) = hash.times(shards as u64);
