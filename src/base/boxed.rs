@@ -18,6 +18,7 @@ pub fn extend<T>(slice: &mut Box<[T]>, more: impl IntoIterator<Item = T, IntoIte
 }
 
 /// A large block gets its pages from the kernel only as they are written.
+#[inline]
 pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Box<[T]>> {
     bytemuck::try_zeroed_slice_box(len)
         .or(Err(Error::AllocationFailed { needed: (len * size_of::<T>()) as u64 }))

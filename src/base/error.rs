@@ -6,6 +6,8 @@
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+// With a tag of a whole word, a `Result` is copied in whole words. Smaller pieces stall the CPU.
+#[repr(u64)]
 pub enum Error {
     // Keys.
     #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]

@@ -11,18 +11,30 @@ const UNKNOWN: u8 = 0;
 const NOBODY: u8 = 1;
 const SOMEBODY: u8 = 2;
 
-/// Whether there is a replica, or a backlog from which one could catch up.
-static REPLICAS: AtomicU8 = AtomicU8::new(UNKNOWN);
+/// Whether there is an AOF, a replica, or a backlog from which one could catch up.
+static LISTENERS: AtomicU8 = AtomicU8::new(UNKNOWN);
 
-/// To be called when a replica may have begun to follow. A full sync always starts with a fork, and
+/// To be called when something may have begun to follow. An AOF and a full sync always start with a fork, and
 /// a partial one needs the backlog of an earlier sync, of a loaded file or of a former primary.
 pub(super) fn look_again() {
-    REPLICAS.store(UNKNOWN, Relaxed);
+    LISTENERS.store(UNKNOWN, Relaxed);
+}
+
+/// Whether the server is known to be a primary on its own, so that every write is a client's. This is
+/// much quicker than asking the server.
+#[inline(always)]
+pub(super) fn is_alone() -> bool {
+    LISTENERS.load(Relaxed) == NOBODY
 }
 
 impl Server<'_> {
     /// If not, a write need not spend time on a command that repeats it exactly.
+    #[inline(always)]
     pub fn has_listeners(self) -> bool {
+        !is_alone() && self.look_for_listeners()
+    }
+
+    fn look_for_listeners(self) -> bool {
         let always = raw::REDISMODULE_CTX_FLAGS_AOF
             | raw::REDISMODULE_CTX_FLAGS_SLAVE
             | raw::REDISMODULE_CTX_FLAGS_CLUSTER
@@ -30,12 +42,12 @@ impl Server<'_> {
         if self.has(always) {
             return true;
         }
-        if REPLICAS.load(Relaxed) == UNKNOWN {
+        if LISTENERS.load(Relaxed) == UNKNOWN {
             let info = Info::read(c"replication");
             let nobody =
                 [c"repl_backlog_active", c"connected_slaves"].iter().all(|field| info.text(field) == b"0");
-            REPLICAS.store(if nobody { NOBODY } else { SOMEBODY }, Relaxed);
+            LISTENERS.store(if nobody { NOBODY } else { SOMEBODY }, Relaxed);
         }
-        REPLICAS.load(Relaxed) == SOMEBODY
+        LISTENERS.load(Relaxed) == SOMEBODY
     }
 }

@@ -2,6 +2,7 @@
 
 use redis_module::raw;
 
+use super::listeners;
 use super::server::{self, Server};
 
 /// Where the running write comes from.
@@ -22,7 +23,12 @@ impl Origin {
 
 impl Server<'_> {
     /// Only meaningful in a write: on a read-only replica, any script that writes is the primary's.
+    #[inline(always)]
     pub fn origin(self) -> Origin {
+        if listeners::is_alone() { Origin::Client } else { self.origin_by_flags() }
+    }
+
+    fn origin_by_flags(self) -> Origin {
         let flags = self.flags();
         let has = |any: u32| flags & any != 0;
         if has(raw::REDISMODULE_CTX_FLAGS_LUA) {
@@ -37,10 +43,12 @@ impl Server<'_> {
 
     /// Whether this is a script that replicas and the AOF may get whole, in place of its writes.
     /// Redis 6.2 does that under `lua-replicate-commands no`.
+    #[inline(always)]
     pub fn script_will_run_again(self) -> bool {
-        if !server::is_redis_6() || !self.has(raw::REDISMODULE_CTX_FLAGS_LUA) {
-            return false;
-        }
+        server::is_redis_6() && self.has(raw::REDISMODULE_CTX_FLAGS_LUA) && self.replicates_whole_scripts()
+    }
+
+    fn replicates_whole_scripts(self) -> bool {
         // SAFETY: the arguments match the format, and the reply is read before it is freed.
         unsafe {
             let (get, name) = (c"GET".as_ptr(), c"lua-replicate-commands".as_ptr());

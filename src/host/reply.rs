@@ -43,6 +43,7 @@ impl Reply<'_> {
         // SAFETY: the server copies every string. Redis 6.2 has no booleans or maps for modules.
         unsafe {
             match self {
+                Self::Ok => _ = api!(RedisModule_ReplyWithSimpleString)(ctx, c"OK".as_ptr()),
                 Self::Bool(answer) => send_bools(ctx, &[*answer]),
                 Self::Answers(answers, error) => {
                     api!(RedisModule_ReplyWithArray)(
@@ -66,13 +67,12 @@ impl Reply<'_> {
             };
             let name = |name: &CStr| api!(RedisModule_ReplyWithSimpleString)(ctx, name.as_ptr());
             match self {
-                Self::Bool(_) | Self::Answers(..) => self.send(ctx),
+                Self::Ok | Self::Bool(_) | Self::Answers(..) => self.send(ctx),
                 Self::Integers(numbers, error) => {
                     array(numbers.len() + usize::from(error.is_some()));
                     numbers.iter().for_each(|&number| _ = api!(RedisModule_ReplyWithLongLong)(ctx, number));
                     error.iter().for_each(|error| send_error(ctx, error));
                 }
-                Self::Ok => _ = name(c"OK"),
                 Self::Null => _ = api!(RedisModule_ReplyWithNull)(ctx),
                 Self::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(ctx, *value as i64),
                 Self::Double(value) => _ = api!(RedisModule_ReplyWithDouble)(ctx, *value),

@@ -49,9 +49,8 @@ fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     // With nothing to replicate to, a new filter and its first item need none of a batch's work.
     let server = slot.server();
     if slot.any_value().is_none() && !server.has_listeners() {
-        let mut filter = create::new_filter(&Options::default(), |_| 1, server, &server)?;
-        if let Some(new) = filter.try_add_one(bytes) {
-            slot.store(filter);
+        create::new_filter(&Options::default(), |_| 1, &mut slot, &server)?;
+        if let Some(new) = slot.any_value().and_then(|filter| filter.try_add_one(bytes)) {
             slot.commit(Change::new(
                 Replicate::Verbatim,
                 &[BloomFilter::EVENTS.create, BloomFilter::EVENTS.add],

@@ -6,7 +6,7 @@ use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::filter::reserve;
 use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, KEY};
-use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, note_that_copies_may_differ};
+use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, Slot, note_that_copies_may_differ};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::bf::blueprint::Blueprint;
 use crate::sketch::filter::params::{self, Estimate, Format, Params};
@@ -23,6 +23,7 @@ pub(super) fn commands() -> Vec<Command> {
     ]
 }
 
+#[inline(always)]
 fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, words @ ..] = call.args() else { return Err(Error::Arity) };
     let words = || words.iter().map(Arg::bytes);
@@ -42,35 +43,44 @@ pub(super) fn estimate(words: &[Arg], server: Server) -> Result<Estimate> {
     Ok(Estimate { capacity: params.capacity, size, full_size, next_step: blueprint.next_step() })
 }
 
+#[inline(always)]
 fn client_params(options: &Options, defaults: Params) -> Result<Params> {
     let params = options.params(defaults);
     params::check_error_floor(params.error).map(|_| params)
 }
 
-/// The filter that a write creates. Unless the options have a capacity, it has room for the `items`
+/// Gives the slot the filter that a write creates. Unless the options have a capacity, it has room for the `items`
 /// that the call brings.
 #[inline(always)]
 pub(super) fn new_filter(
     options: &Options,
     items: impl Fn(Format) -> u64,
-    server: Server,
+    slot: &mut Slot<BloomFilter>,
     env: &dyn Env,
-) -> Result<BloomFilter> {
-    let defaults = settings::defaults();
+) -> Result<()> {
+    let (server, defaults) = (slot.server(), settings::defaults());
     let sized = || Params { capacity: defaults.capacity.max(items(defaults.format)), ..defaults };
     let origin = server.origin();
+    if origin == Origin::Client && !server.script_will_run_again() {
+        let params = client_params(options, sized())?;
+        return BloomFilter::create(
+            params,
+            env,
+            #[inline(always)]
+            |filter| slot.store(filter),
+        );
+    }
     let params = match origin {
-        Origin::Client if server.script_will_run_again() => {
+        Origin::Client => {
             let params = client_params(options, sized())?;
             note_that_copies_may_differ();
             Params { seed: params.seed.or((params.format == Format::Native).then_some(0)), ..params }
         }
-        Origin::Client => client_params(options, sized())?,
         Origin::Replay if options.is_spelt_out() => options.spelt_params(),
         Origin::Replay | Origin::ReplayedScript => {
             note_that_copies_may_differ();
             options.replayed_params(if origin == Origin::Replay { defaults } else { sized() })
         }
     };
-    BloomFilter::create(params, env)
+    Blueprint::new(params, env)?.build(env).map(|filter| slot.store(filter))
 }

@@ -17,7 +17,7 @@ use super::filter::family::{Events, Field, FilterFamily};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::parse;
-use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Task};
+use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Slot, Task};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::params::{Estimate, Format};
 
@@ -52,10 +52,10 @@ impl FilterFamily for BloomFilter {
     fn create_for(
         options: &Options,
         items: impl Fn(Format) -> u64,
-        server: Server,
+        slot: &mut Slot<Self>,
         env: &dyn Env,
-    ) -> Result<Self> {
-        create::new_filter(options, items, server, env)
+    ) -> Result<()> {
+        create::new_filter(options, items, slot, env)
     }
 
     fn spell(&self) -> String {

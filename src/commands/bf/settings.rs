@@ -36,6 +36,7 @@ pub static SETTINGS: [Setting; 4] = [
 ];
 
 /// The filter that BF.ADD creates.
+#[inline(always)]
 pub fn defaults() -> Params {
     let expansion = EXPANSION.load(Relaxed);
     Params {

@@ -15,7 +15,7 @@ use super::filter::family::{Events, Field, FilterFamily};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::parse;
-use crate::host::{Arg, Family, Handles, KeyType, Reply, Server};
+use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Slot};
 use crate::sketch::filter::batch::{AddMode, Added};
 use crate::sketch::filter::cf::DeletableFilter;
 use crate::sketch::filter::params::{Estimate, Format};
@@ -49,10 +49,11 @@ impl FilterFamily for DeletableFilter {
     fn create_for(
         options: &CfOptions,
         items: impl Fn(Format) -> u64,
-        server: Server,
+        slot: &mut Slot<Self>,
         env: &dyn Env,
-    ) -> Result<Self> {
-        Self::create(&create::params_for(options, items, server)?, env)
+    ) -> Result<()> {
+        Self::create(&create::params_for(options, items, slot.server())?, env)
+            .map(|filter| slot.store(filter))
     }
 
     fn spell(&self) -> String {

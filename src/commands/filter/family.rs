@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::{self, ITEMS, Keyword};
-use crate::host::{Arg, KeyType, Reply, Server};
+use crate::host::{Arg, KeyType, Reply, Server, Slot};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::{AddMode, Added};
 use crate::sketch::filter::dump::Dump;
@@ -74,14 +74,14 @@ pub(crate) trait FilterFamily: Filter + Dump + KeyType {
 
     type Options: AddOptions;
 
-    /// The filter that a write creates. Unless the options have a capacity, it has room for the
+    /// Gives the slot the filter that a write creates. Unless the options have a capacity, it has room for the
     /// `items` that the call brings.
     fn create_for(
         options: &Self::Options,
         items: impl Fn(Format) -> u64,
-        server: Server,
+        slot: &mut Slot<Self>,
         env: &dyn Env,
-    ) -> Result<Self>;
+    ) -> Result<()>;
     /// The options that create just this filter, whatever a server's settings.
     fn spell(&self) -> String;
     /// What RESERVE would take, from its arguments after the key.

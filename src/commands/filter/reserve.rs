@@ -24,19 +24,17 @@ fn plan<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     ]))
 }
 
+#[inline(always)]
 pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Result<Reply<'static>> {
     let server = slot.server();
     // The primary had no such key, but a writable replica may have one of its own.
     if slot.any_value().is_some() && server.origin() != Origin::Replay {
         return Err(Error::Exists);
     }
-    let filter = F::create_for(options, |_| 0, server, &server)?;
+    F::create_for(options, |_| 0, &mut slot, &server)?;
     // The header spells out the seed and every default.
-    let (name, header) = (
-        slot.name(),
-        server.has_listeners().then(|| filter.in_one_piece().unwrap_or_else(|| filter.header())),
-    );
-    slot.store(filter);
+    let (name, heard) = (slot.name(), slot.any_value().filter(|_| server.has_listeners()));
+    let header = heard.map(|filter| filter.in_one_piece().unwrap_or_else(|| filter.header()));
     let arguments = header.as_ref().map(|header| [name, Words("1"), Bytes(header)]);
     let replicate =
         arguments.as_ref().map_or(Replicate::Verbatim, |it| Replicate::Command(F::LOAD_COMMAND, it));

@@ -64,7 +64,7 @@ pub fn add<F: FilterFamily>(
         if options.no_create() {
             return Err(Error::NotFound);
         }
-        slot.store(F::create_for(options, |format| items.least_capacity(format), server, &env)?);
+        F::create_for(options, |format| items.least_capacity(format), &mut slot, &env)?;
     }
     let created = slot.is_new();
     let filter = slot.value()?.ok_or(Error::NotFound)?;

@@ -62,6 +62,7 @@ impl Params {
         window: None,
     };
 
+    #[inline(always)]
     pub(crate) fn check(&self) -> Result<()> {
         check_error(self.error)?;
         if self.format == Format::Native {

@@ -35,15 +35,17 @@ fn seeded(params: Params) -> Result<Params> {
 }
 
 impl BloomFilter {
-    /// A new, empty filter. A small one needs no blueprint, and users create millions of those.
+    /// Hands a new, empty filter to `store`. Users create millions of small ones, so those need no
+    /// blueprint, and are not copied about as a returned value would be.
     #[inline(always)]
-    pub fn create(params: Params, env: &dyn Env) -> Result<Self> {
+    pub fn create(params: Params, env: &dyn Env, store: impl FnOnce(Self)) -> Result<()> {
         let params = seeded(params)?;
         let Some((layout, len)) = Small::plan(&params) else {
-            return Blueprint::new(params, env)?.build(env);
+            return Blueprint::new(params, env)?.build(env).map(store);
         };
         env::admit(env, overhead::<Self>() + Cost::of_block(len as u64), 0)?;
-        Ok(Self(Form::Small(Small::new(&params, layout, boxed::zeroed(len)?))))
+        store(Self(Form::Small(Small::new(&params, layout, boxed::zeroed(len)?))));
+        Ok(())
     }
 }
 

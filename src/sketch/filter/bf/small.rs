@@ -42,18 +42,21 @@ impl Small {
     pub fn plan(params: &Params) -> Option<(Blocked, usize)> {
         thread_local! {
             /// Filters are created and loaded in long runs with the same parameters.
-            static LAST: Cell<Option<(Params, (Blocked, usize))>> = const { Cell::new(None) };
+            static LAST: Cell<([u64; 3], (Blocked, usize))> =
+                const { Cell::new(([0; 3], (Blocked { probes: 0, words: 0 }, 0))) };
         }
-        let params = Params { seed: None, ..*params };
-        if let Some((_, plan)) = LAST.get().filter(|last| last.0 == params) {
-            return Some(plan);
+        if params.format != Format::Native || params.window.is_some() || params.capacity > u16::MAX.into() {
+            return None;
         }
-        let plain =
-            params.format == Format::Native && params.window.is_none() && params.capacity <= u16::MAX.into();
-        let layer = plain.then(|| Native::plain(&params).plan_layer(params.capacity, 0))?;
+        let expansion = if params.scaling { params.expansion } else { 0 };
+        let (key, last) = ([params.error.to_bits(), params.capacity, expansion.into()], LAST.get());
+        if key.iter().zip(last.0).all(|(ours, theirs)| *ours == theirs) {
+            return Some(last.1);
+        }
+        let layer = Native::plain(params).plan_layer(params.capacity, 0);
         let plan = Some((layer.layout, layer.store.bits.len()))
             .filter(|plan| plan.0.probes < 16 && plan.1 <= MOST_BYTES)?;
-        LAST.set(Some((params, plan)));
+        LAST.set((key, plan));
         Some(plan)
     }
 

@@ -88,7 +88,7 @@ impl Overflow {
     #[inline(always)]
     pub fn prefetch(&self, line: usize, lines: usize) {
         let middle = self.guess(line, lines) * usize::from(self.width);
-        for offset in [middle.wrapping_sub(LINE_BYTES), middle, middle + LINE_BYTES] {
+        for offset in [-2, -1, 0, 1, 2].map(|lines| middle.wrapping_add_signed(lines * LINE_BYTES as isize)) {
             cache::prefetch(self.block(), offset);
         }
     }

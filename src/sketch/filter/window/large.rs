@@ -14,7 +14,29 @@ use crate::sketch::filter::table::shard::Spot;
 use crate::sketch::filter::table::{Design, Spots, Table};
 
 /// The live entries of a layer, by tag. The counts of expired slices are 0.
-type Tally = [u64; TAGS as usize];
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    by_tag: [u64; TAGS as usize],
+    total: u64,
+}
+
+impl Tally {
+    fn of(&self, slice: u64) -> u64 {
+        self.by_tag[(slice % TAGS) as usize]
+    }
+
+    #[inline(always)]
+    fn add(&mut self, slice: u64) {
+        self.by_tag[(slice % TAGS) as usize] += 1;
+        self.total += 1;
+    }
+
+    #[inline(always)]
+    fn take(&mut self, slice: u64, entries: u64) {
+        self.by_tag[(slice % TAGS) as usize] -= entries;
+        self.total -= entries;
+    }
+}
 
 #[derive(Debug)]
 pub struct Large {
@@ -59,14 +81,15 @@ impl Large {
     /// The entries of each layer that are live in `slice`, in a window that has reached `latest`.
     pub fn live(&self, latest: u64, slice: u64) -> impl Iterator<Item = u64> {
         let slices = first_live(slice.max(latest))..=latest;
-        self.tallies.iter().map(move |tally| slices.clone().map(|slice| tally[(slice % TAGS) as usize]).sum())
+        self.tallies.iter().map(move |tally| slices.clone().map(|slice| tally.of(slice)).sum())
     }
 
     /// Moves on from the slice `from` to a later one.
     pub fn advance(&mut self, from: u64, to: u64) {
         for slice in first_live(from)..first_live(to).min(from + 1) {
             for tally in &mut self.tallies {
-                if std::mem::take(&mut tally[(slice % TAGS) as usize]) > 0 {
+                if tally.of(slice) > 0 {
+                    tally.take(slice, tally.of(slice));
                     self.unswept = self.table.shards();
                 }
             }
@@ -75,7 +98,7 @@ impl Large {
 
     /// The slice in which the oldest live entries expire.
     pub fn next_expiry(&self, latest: u64) -> Option<u64> {
-        let used = |slice: &u64| self.tallies.iter().any(|tally| tally[(slice % TAGS) as usize] > 0);
+        let used = |slice: &u64| self.tallies.iter().any(|tally| tally.of(*slice) > 0);
         (first_live(latest)..=latest).find(used).map(|slice| slice + SLICES + 1)
     }
 
@@ -113,7 +136,7 @@ impl Large {
     /// Puts a cell whose entries are counted in `slice` in an empty place.
     pub fn set_cell(&mut self, depth: usize, index: usize, cell: Cell<Span>, slice: u64) -> Result<()> {
         self.tallies.resize(self.table.layers.len(), Tally::default());
-        cell.live(slice)?.iter().for_each(|entry| self.tallies[depth][(entry.1 % TAGS) as usize] += 1);
+        cell.live(slice)?.iter().for_each(|entry| self.tallies[depth].add(entry.1));
         self.unswept =
             self.unswept.max(if cell.has_expired_entries(slice) { self.table.shards() } else { 0 });
         self.edit(depth, index, |empty, _| *empty = cell);
@@ -175,7 +198,7 @@ impl Large {
         growths: &mut u32,
     ) -> Result<Option<u64>> {
         let is_live = |last: &u64| *last >= first_live(slice);
-        let has_room = |(layer, tally): (&Layer<Span>, &Tally)| tally.iter().sum::<u64>() < layer.limit;
+        let has_room = |(layer, tally): (&Layer<Span>, &Tally)| tally.total < layer.limit;
         let (mut latest, mut holder) = (None, None);
         let (depth, (index, spot)) =
             if self.tallies.len() == 1 && has_room((&self.table.layers[0], &self.tallies[0])) {
@@ -216,8 +239,8 @@ impl Large {
             },
         )?;
         let (last, tally) = (last.filter(is_live), &mut self.tallies[depth]);
-        tally[(last.unwrap_or(slice) % TAGS) as usize] -= u64::from(last.is_some());
-        tally[(slice % TAGS) as usize] += 1;
+        last.inspect(|&last| tally.take(last, 1));
+        tally.add(slice);
         Ok(latest.max(last))
     }
 }
