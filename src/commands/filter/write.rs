@@ -30,7 +30,7 @@ fn renew<F: FilterFamily>(
         return Ok(None);
     }
     let again = items.write(|items, answers| filter.add_batch(items, answers, &env)).1;
-    (added.changed, added.growths) = (true, added.growths + again.growths);
+    (added.changed, added.growths, added.error) = (true, added.growths + again.growths, again.error);
     Ok(filter.time())
 }
 

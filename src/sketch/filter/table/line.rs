@@ -285,7 +285,7 @@ impl LineFormat {
 
     /// Appends the line's numbers, with `start` added to each.
     #[inline(always)]
-    pub fn decode(self, line: &Line, start: u64, out: &mut Vec<u64>) {
+    pub fn decode(self, line: &Line, start: u64, out: &mut impl Extend<u64>) {
         let (header, width, mut offset) = (self.header(line), self.width(), self.offset(0));
         let mut bucket_at_bit_0 = 0u64;
         for mut word in [header as u64, (header >> 64) as u64] {

@@ -4,6 +4,7 @@
 //! part, and any more go to the overflow. So nearly every lookup reads just one line: it goes on to
 //! the overflow only if the line is full and has nothing higher.
 
+use arrayvec::ArrayVec;
 use bytemuck::Zeroable;
 
 use super::line::{Line, LineFormat, Position};
@@ -264,6 +265,23 @@ impl Shard {
             },
         );
         Ok(numbers)
+    }
+
+    /// The numbers, in order. It is slower than [`Self::numbers`], but cannot fail for want of memory.
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        let in_lines = self.lines().iter().zip(0..).flat_map(|(line, index)| {
+            let mut numbers = ArrayVec::<u64, 128>::new();
+            self.format.decode(line, index * self.line_range, &mut numbers);
+            numbers
+        });
+        let (mut in_lines, mut next) = (in_lines.peekable(), 0);
+        std::iter::from_fn(move || {
+            let spilt = self.overflow.get(next);
+            in_lines.next_if(|&number| spilt.is_none_or(|spilt| number <= spilt)).or_else(|| {
+                next += 1;
+                spilt
+            })
+        })
     }
 
     /// A shard of `lines` lines that holds sorted `numbers`, which are below `range`.

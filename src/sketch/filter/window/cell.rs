@@ -89,12 +89,9 @@ impl Cell<Span> {
     }
 
     /// The entries that are live in `slice`, in order.
-    pub fn live(&self, slice: u64) -> Result<Vec<Dated>> {
-        let mut live = boxed::room_for(self.shard.entries as usize)?;
-        let dated =
-            self.shard.numbers()?.into_iter().map(|number| (number & !TAG_MASK, self.extra.slice_of(number)));
-        live.extend(dated.filter(|entry| entry.1 >= first_live(slice)));
-        Ok(live)
+    pub fn live(&self, slice: u64) -> impl Iterator<Item = Dated> {
+        let dated = self.shard.iter().map(|number| (number & !TAG_MASK, self.extra.slice_of(number)));
+        dated.filter(move |entry| entry.1 >= first_live(slice))
     }
 
     /// A cell of sorted entries, which must all be live in one slice.

@@ -134,13 +134,12 @@ impl Large {
     }
 
     /// Puts a cell whose entries are counted in `slice` in an empty place.
-    pub fn set_cell(&mut self, depth: usize, index: usize, cell: Cell<Span>, slice: u64) -> Result<()> {
+    pub fn set_cell(&mut self, depth: usize, index: usize, cell: Cell<Span>, slice: u64) {
         self.tallies.resize(self.table.layers.len(), Tally::default());
-        cell.live(slice)?.iter().for_each(|entry| self.tallies[depth].add(entry.1));
+        cell.live(slice).for_each(|entry| self.tallies[depth].add(entry.1));
         self.unswept =
             self.unswept.max(if cell.has_expired_entries(slice) { self.table.shards() } else { 0 });
         self.edit(depth, index, |empty, _| *empty = cell);
-        Ok(())
     }
 
     /// Takes a chunk in. Its entries may be newer than the header, which moves `slice` on.
@@ -151,7 +150,7 @@ impl Large {
             if cell.extra.newest() > *slice {
                 self.advance(std::mem::replace(slice, cell.extra.newest()), cell.extra.newest());
             }
-            self.set_cell(depth, index, cell, *slice)?;
+            self.set_cell(depth, index, cell, *slice);
         }
         Ok(true)
     }

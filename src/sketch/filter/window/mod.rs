@@ -163,7 +163,7 @@ impl Window {
     fn live(&self, slice: u64) -> Vec<u64> {
         match self.entries() {
             Entries::Small(cell) => {
-                vec![cell.live(slice.max(self.slice)).map_or(0, |live| live.len() as u64)]
+                vec![cell.live(slice.max(self.slice)).count() as u64]
             }
             Entries::Large(large) => large.live(self.slice, slice).collect(),
         }
@@ -300,7 +300,8 @@ impl Window {
 
     fn table_of(&self, cell: &Cell<Span>, env: &dyn Env) -> Result<Box<Large>> {
         let mut large = Large::allocate(self.design(), env)?;
-        large.set_cell(0, 0, cell.clone(), self.slice).map(|()| large)
+        large.set_cell(0, 0, cell.clone(), self.slice);
+        Ok(large)
     }
 
     /// Does without the table if it is empty, or has just one shard.

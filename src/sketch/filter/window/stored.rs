@@ -86,7 +86,7 @@ impl Window {
         }));
         let mut hasher = Xxh3Default::new();
         for (depth, index, cell) in self.cells() {
-            for (number, slice) in cell.live(self.slice).unwrap_or_default() {
+            for (number, slice) in cell.live(self.slice) {
                 hasher
                     .update([depth as u64, index as u64, number, slice].map(u64::to_le_bytes).as_flattened());
             }

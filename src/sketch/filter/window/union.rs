@@ -33,13 +33,13 @@ impl Window {
         let (mut union, mut gained) = (Large::allocate(self.design(), env)?, false);
         let mut ours = self.cells().peekable();
         for place in places.chunk_by(|a, b| a.0 == b.0) {
-            let ((depth, index), mut cells) = (place[0].0, place.iter().map(|place| place.1));
+            let ((depth, index), cells) = (place[0].0, place.iter().map(|place| place.1));
             let mut entries = boxed::room_for(cells.clone().map(|cell| cell.shard.entries as usize).sum())?;
-            cells.try_for_each(|cell| cell.live(slice).map(|live| entries.extend(live)))?;
+            entries.extend(cells.flat_map(|cell| cell.live(slice)));
             entries.sort_unstable_by_key(|&(number, slice)| (number, Reverse(slice)));
             entries.dedup_by_key(|entry| entry.0);
             let before = ours.next_if(|ours| (ours.0, ours.1) == (depth, index));
-            gained |= entries != before.map_or(Ok(Vec::new()), |ours| ours.2.live(slice))?;
+            gained |= !before.into_iter().flat_map(|ours| ours.2.live(slice)).eq(entries.iter().copied());
             while union.table.layers.len() <= depth && !entries.is_empty() {
                 union.table.grow(env)?;
             }
@@ -50,7 +50,7 @@ impl Window {
             }
             let cell = Cell::of(layer.range, &entries)?;
             table::admit(env, cell.bytes(), union.bytes())?;
-            union.set_cell(depth, index, cell, slice)?;
+            union.set_cell(depth, index, cell, slice);
         }
         drop(ours);
         if !gained {
