@@ -9,8 +9,18 @@ pub fn is(word: &[u8], keyword: &str) -> bool {
 }
 
 pub fn number<T: FromStr>(text: &[u8]) -> Option<T> {
-    // No number is this long, and a long argument should be refused without being read.
-    if text.len() > 512 { None } else { str::from_utf8(text).ok()?.parse().ok() }
+    str::from_utf8(short(text)?).ok()?.parse().ok()
+}
+
+/// A floating-point number, which may be infinite but is not NaN.
+#[inline]
+pub fn double(text: &[u8]) -> Option<f64> {
+    fast_float2::parse(short(text)?).ok().filter(|value: &f64| !value.is_nan())
+}
+
+/// No number is long, and a long argument should be refused without being read.
+fn short(text: &[u8]) -> Option<&[u8]> {
+    (text.len() <= 512).then_some(text)
 }
 
 /// A number that also fits the signed integers of a reply.
@@ -22,7 +32,7 @@ pub fn natural(text: &[u8]) -> Option<u64> {
 pub fn whole(text: &[u8]) -> Option<i128> {
     number::<i64>(text)
         .map(i128::from)
-        .or_else(|| number::<f64>(text).filter(|value| value.fract() == 0.0).map(|value| value as i128))
+        .or_else(|| double(text).filter(|value| value.fract() == 0.0).map(|value| value as i128))
 }
 
 pub fn switch(text: &[u8]) -> Result<bool> {

@@ -95,7 +95,7 @@ impl Params {
 }
 
 pub fn parse_error_rate(text: &[u8]) -> Result<f64> {
-    check_error(parse::number(text).filter(|rate: &f64| !rate.is_nan()).ok_or(Error::BadErrorRate)?)
+    check_error(parse::double(text).ok_or(Error::BadErrorRate)?)
 }
 
 pub fn parse_capacity(text: &[u8]) -> Result<u64> {
