@@ -10,7 +10,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 21] = [
+const SECTIONS: [(&str, fn()); 22] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("floor", throughput::floor),
@@ -27,6 +27,7 @@ const SECTIONS: [(&str, fn()); 21] = [
     ("merge", storage::merge),
     ("pages", throughput::huge_pages),
     ("fresh", pauses::fresh_pages),
+    ("stall", pauses::stalls),
     ("accuracy", accuracy::error_and_size),
     ("cf", throughput::cuckoo),
     ("cf-redisbloom", throughput::cuckoo_redisbloom_format),

@@ -76,6 +76,79 @@ pub fn fresh_pages() {
     table.row("copied during BGSAVE, MB", &figures.each_ref().map(|figures| figures.2));
 }
 
+/// The longest round trip, in milliseconds, of a client that pings while another sends the payloads in turn.
+fn longest_wait(rig: &mut Rig, payloads: &[Vec<u8>]) -> f64 {
+    let (mut other, mut longest) = (rig.server.client(), 0.0);
+    std::thread::scope(|scope| {
+        let loader = scope.spawn(|| payloads.iter().for_each(|payload| _ = rig.pump(payload)));
+        while !loader.is_finished() {
+            let start = Instant::now();
+            other.run("PING");
+            longest = f64::max(longest, start.elapsed().as_secs_f64() * 1e3);
+            std::thread::sleep(std::time::Duration::from_micros(200));
+        }
+    });
+    longest
+}
+
+/// Another client's longest wait while a layer gets its first items, and once it is resident.
+pub fn stalls() {
+    const ITEMS: u64 = 4_000_000;
+    println!(
+        "\n| Another client's longest wait, ms | New layer | Resident | Loading the new layer, s |\n|---|---:|---:|---:|"
+    );
+    let (large, grows) = ("BF.RESERVE f 0.01 3000000000", "BF.RESERVE f 0.01 100000 EXPANSION 20000");
+    for (name, format, reserve, head, batch) in [
+        ("4 GB, bulk calls of a million", "native", large, "BF.BULKADD f WIDTH 16", 1_000_000),
+        ("4 GB, bulk calls of 10,000", "native", large, "BF.BULKADD f WIDTH 16", 10_000),
+        ("4 GB, pipelined bulk calls of 10,000", "native", large, "BF.BULKADD f WIDTH 16", 10_000),
+        ("4 GB, pipelined bulk calls of 100,000", "native", large, "BF.BULKADD f WIDTH 16", 100_000),
+        ("4 GB, pipelined batches of 1000", "native", large, "BF.MADD f", 1000),
+        ("4 GB, lookups of a million", "native", large, "BF.BULKEXISTS f WIDTH 16", 1_000_000),
+        (
+            "4 GB, made by the first call",
+            "native",
+            "PING",
+            "BF.BULKADD f CAPACITY 3000000000 WIDTH 16",
+            1_000_000,
+        ),
+        ("A growth step of 4 GB", "native", grows, "BF.BULKADD f WIDTH 16", 1_000_000),
+        (
+            "1.4 GB in RedisBloom's format",
+            "redisbloom",
+            "BF.RESERVE f 0.01 1000000000",
+            "BF.BULKADD f WIDTH 16",
+            1_000_000,
+        ),
+        ("CF of a billion", "native", "CF.RESERVE f 1000000000", "CF.BULKADD f WIDTH 16", 1_000_000),
+        (
+            "CF of 1 GB in RedisBloom's format",
+            "redisbloom",
+            "CF.RESERVE f 1000000000",
+            "CF.BULKADD f WIDTH 16",
+            1_000_000,
+        ),
+        (
+            "4 GB, a million from a script",
+            "native",
+            large,
+            "EVAL redis.call('BF.BULKADD','f','WIDTH',16,ARGV[1]) 0",
+            1_000_000,
+        ),
+    ] {
+        let mut rig = Rig::ours("", &format!("FORMAT {format}"));
+        rig.client.run(reserve);
+        let step = if name.contains("pipelined") { ITEMS } else { batch as u64 };
+        let payloads = [0, ITEMS].map(|first| {
+            let firsts = (first..first + ITEMS).step_by(step as usize);
+            firsts.map(|first| requests(head, first..first + step, 16, batch)).collect::<Vec<_>>()
+        });
+        let start = Instant::now();
+        let (fresh, seconds) = (longest_wait(&mut rig, &payloads[0]), start.elapsed().as_secs_f64());
+        println!("| {name} | {fresh:.0} | {:.0} | {seconds:.1} |", longest_wait(&mut rig, &payloads[1]));
+    }
+}
+
 /// The time of the largest BF.BULKADD that each filter takes.
 pub fn longest_call() {
     println!("\n| The largest bulk call, of 16-byte items | Items | ms |\n|---|---:|---:|");

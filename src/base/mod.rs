@@ -8,6 +8,7 @@ pub mod cost;
 pub mod cpu;
 pub mod env;
 pub mod error;
+pub mod faults;
 pub(crate) mod hash;
 pub mod pages;
 pub mod parse;

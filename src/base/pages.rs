@@ -21,6 +21,13 @@ const EXCLUSIVE: u64 = 1 << 56;
 
 pub const HUGE_PAGE: usize = 2 << 20;
 
+/// How a page is used. One that was only read takes no memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Touch {
+    Read,
+    Write,
+}
+
 fn page_size() -> usize {
     // SAFETY: this only reads a constant of the system.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
@@ -43,6 +50,12 @@ impl PageMap {
     fn entry(&self, address: usize) -> Option<u64> {
         let mut entry = [0];
         self.read(address, &mut entry).map(|()| entry[0])
+    }
+
+    /// Whether the page at `address` can be touched without a fault.
+    pub fn is_mapped(&self, address: usize, touch: Touch) -> bool {
+        let needed = if touch == Touch::Write { PRESENT | EXCLUSIVE } else { PRESENT };
+        self.entry(address).is_none_or(|entry| entry & needed == needed)
     }
 
     /// Whether nearly all of the huge page at `address` is written, and not shared with a forked child.
@@ -76,19 +89,29 @@ pub fn written(bytes: &[u8]) -> Option<Vec<Range<usize>>> {
 
 /// Maps the pages of `bytes` in one system call, which is faster than one page fault for each.
 pub fn prefault(bytes: &mut [u8]) {
-    let skip = bytes.as_ptr().addr().wrapping_neg() % PAGE_BYTES;
-    #[cfg(target_os = "linux")]
-    if let Some(pages) = bytes.get_mut(skip..) {
-        // SAFETY: the range is ours, and its contents do not change. An older kernel just refuses.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
-    }
+    let Range { start, end } = bytes.as_ptr_range();
+    let _ = populate(start.addr()..end.addr(), Touch::Write);
+}
+
+/// Maps the pages at these addresses as if they had been touched. Linux before 5.14 refuses.
+pub fn populate(addresses: Range<usize>, touch: Touch) -> std::io::Result<()> {
+    const MADV_POPULATE_READ: libc::c_int = 22;
+    const MADV_POPULATE_WRITE: libc::c_int = 23;
+    let advice = if touch == Touch::Write { MADV_POPULATE_WRITE } else { MADV_POPULATE_READ };
+    advise(addresses.start / page_size() * page_size()..addresses.end, advice)
 }
 
 /// Moves the [`HUGE_PAGE`] bytes at `address` into one page. Linux before 6.1 refuses.
 pub fn collapse(address: usize) -> std::io::Result<()> {
     const MADV_COLLAPSE: libc::c_int = 25;
-    // SAFETY: this changes no byte and no access right, so it is harmless even if the memory was freed.
-    if cfg!(target_os = "linux") && unsafe { libc::madvise(address as _, HUGE_PAGE, MADV_COLLAPSE) } != 0 {
+    advise(address..address + HUGE_PAGE, MADV_COLLAPSE)
+}
+
+fn advise(addresses: Range<usize>, advice: libc::c_int) -> std::io::Result<()> {
+    // SAFETY: the callers' advice changes no byte and no access right, so it is harmless even if the
+    // memory was freed.
+    let call = || unsafe { libc::madvise(addresses.start as _, addresses.len(), advice) };
+    if cfg!(target_os = "linux") && call() != 0 {
         return Err(std::io::Error::last_os_error());
     }
     Ok(())
@@ -144,6 +167,10 @@ impl LazyBlocks {
         huge_pages_in(block).and_then(|pages| self.huge.remove(&pages.end));
     }
 
+    pub fn contains(&self, address: usize) -> bool {
+        self.blocks.range(..=address).next_back().is_some_and(|(start, len)| address < start + len)
+    }
+
     /// The first huge page at or after the aligned `address` that lies wholly within a block.
     pub fn huge_piece_from(&self, address: usize) -> Option<usize> {
         self.huge.range(address + 1..).next().map(|(_, &start)| start.max(address))
@@ -159,13 +186,12 @@ impl LazyBlocks {
     pub fn untouched(&self, forked: bool) -> u64 {
         const SAMPLES: usize = 1024;
         let Some(map) = PageMap::open() else { return 0 };
-        let touched = if forked { PRESENT } else { PRESENT | EXCLUSIVE };
+        let touch = if forked { Touch::Read } else { Touch::Write };
         let step = self.bytes.div_ceil(SAMPLES).max(page_size());
         let (mut offset, mut untouched) = (step / 2, 0);
         for (address, &len) in &self.blocks {
             while offset < len {
-                untouched +=
-                    usize::from(map.entry(address + offset).is_some_and(|it| it & touched != touched));
+                untouched += usize::from(!map.is_mapped(address + offset, touch));
                 offset += step;
             }
             offset -= len;

@@ -10,7 +10,7 @@ use super::call::Call;
 use super::reply::Reply;
 use super::server::Server;
 use super::timer::Task;
-use super::{OK, c_text, replay};
+use super::{OK, c_text, replay, waiting};
 use crate::base::error::{Error, Result};
 
 /// A plain function that carries out a command and returns its reply.
@@ -42,17 +42,35 @@ pub fn task<H: Handler>(_handler: H) -> Task {
 
 /// A C function that runs `handler`. Each handler gets its own, so that it is inlined there.
 pub fn entry<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
-    unsafe extern "C" fn entry<H: Handler>(
-        ctx: *mut raw::RedisModuleCtx,
-        argv: *mut *mut raw::RedisModuleString,
-        argc: c_int,
-    ) -> c_int {
-        // SAFETY: the handler was given above. Only the server calls this function, with a context
-        // and arguments that outlast the call.
-        unsafe { dispatch(copy_of::<H>(), Server::new(ctx), Arg::slice(argv, argc)) };
-        OK
+    Some(run::<H>)
+}
+
+#[inline(never)]
+unsafe extern "C" fn run<H: Handler>(
+    ctx: *mut raw::RedisModuleCtx,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: `entry` was given the handler. Only the server calls this function, with a context
+    // and arguments that outlast the call.
+    unsafe { dispatch(copy_of::<H>(), Server::new(ctx), Arg::slice(argv, argc)) };
+    OK
+}
+
+/// The second run of a call that was postponed.
+unsafe extern "C" fn resume<H: Handler>(
+    ctx: *mut raw::RedisModuleCtx,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: as in `run`. The server has kept the blocked client's arguments.
+    unsafe {
+        match Server::new(ctx).check_after_waiting(Arg::slice(argv, argc).get(1)) {
+            Ok(()) => _ = run::<H>(ctx, argv, argc),
+            Err(error) => Reply::Error(error).send(ctx),
+        }
     }
-    Some(entry::<H>)
+    OK
 }
 
 /// Runs a handler and sends its reply. A panic becomes an error reply, not a crash.
@@ -61,7 +79,7 @@ pub fn entry<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
 ///
 /// `server` and `words` are those of a running command.
 #[inline(always)]
-unsafe fn dispatch(handler: impl Handler, server: Server, words: &[Arg]) {
+unsafe fn dispatch<H: Handler>(handler: H, server: Server, words: &[Arg]) {
     let Some((name, args)) = words.split_first() else { return };
     let failed = |error: &Error| replay::command_failed(server, name, args.first(), error);
     let sent = catch_unwind(AssertUnwindSafe(|| {
@@ -75,6 +93,7 @@ unsafe fn dispatch(handler: impl Handler, server: Server, words: &[Arg]) {
     unsafe {
         match sent.unwrap_or(Err(Error::Internal)).inspect_err(failed) {
             Ok(()) => {}
+            Err(Error::Postponed) => waiting::block(server, Some(resume::<H>)),
             Err(error @ Error::Arity) => {
                 let name = name.bytes().to_ascii_lowercase();
                 let text = c_text(format_args!("{error} for '{}' command", name.escape_ascii()));

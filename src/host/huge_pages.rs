@@ -50,6 +50,11 @@ pub fn start() {
     });
 }
 
+/// Whether the setting and the machine allow huge pages.
+pub fn are_wanted() -> bool {
+    ENABLED.load(Relaxed) && THREAD.get().is_some_and(Option::is_some)
+}
+
 /// Ends the rest. A huge page that was split beside a child holds its old copy until it is joined.
 pub fn wake() {
     THREAD.get().into_iter().flatten().for_each(Thread::unpark);

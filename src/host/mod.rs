@@ -17,6 +17,7 @@ mod arg;
 mod background;
 mod call;
 mod callbacks;
+mod client;
 mod command;
 mod config;
 mod datatype;
@@ -48,6 +49,7 @@ mod streams;
 mod sweeper;
 mod timer;
 mod value;
+mod waiting;
 
 pub use arg::Arg;
 pub use call::Call;

@@ -38,6 +38,7 @@ impl Total {
 pub static VALUES: Total = Total::new();
 pub static BYTES: Total = Total::new();
 pub static GROWTHS: Total = Total::new();
+pub static PAGE_WAITS: Total = Total::new();
 static REFUSED_MEMORY: AtomicU64 = AtomicU64::new(0);
 static REFUSED_FULL: AtomicU64 = AtomicU64::new(0);
 
@@ -57,6 +58,7 @@ pub unsafe extern "C" fn report(ctx: *mut raw::RedisModuleInfoCtx, _for_crash_re
         (c"filters", VALUES.get()),
         (c"bytes", BYTES.get()),
         (c"growths", GROWTHS.get()),
+        (c"page_waits", PAGE_WAITS.get()),
         (c"refusals", memory + full),
         (c"refusals_memory", memory),
         (c"refusals_full", full),

@@ -3,7 +3,9 @@
 use super::split::Bulk;
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::host::Arg;
+use crate::base::faults::{self, Coming, Faults};
+use crate::base::pages::Touch;
+use crate::host::{Arg, Server};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::{self, Added, Answers};
 use crate::sketch::filter::params::Format;
@@ -32,6 +34,25 @@ impl Items<'_> {
             Self::Bulk(bulk) if !env.is_replay() => bulk.check_limit(filter, bulk.places()),
             _ => Ok(()),
         }
+    }
+
+    /// Has the pages mapped that the call would otherwise wait for. See [`Server::map_pages`].
+    #[inline(always)]
+    pub fn map_pages(&self, filter: &impl Filter, touch: Touch, server: Server) -> Result<Option<Faults>> {
+        let count = match self {
+            Self::Args(args) => args.len(),
+            Self::Bulk(bulk) => bulk.places(),
+        };
+        if count < faults::LEAST_ITEMS {
+            return Ok(None);
+        }
+        let items = || -> faults::Items {
+            match *self {
+                Self::Args(args) => Box::new(args.iter().map(Arg::bytes)),
+                Self::Bulk(bulk) => Box::new(bulk.items()),
+            }
+        };
+        server.map_pages(touch, || filter.foresee(Coming { touch, count, items: &items }, &server))
     }
 
     /// Passes the items to `apply` in batches, until it refuses one.

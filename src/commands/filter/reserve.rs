@@ -32,6 +32,14 @@ pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Resu
         return Err(Error::Exists);
     }
     F::create_for(options, |_| 0, &mut slot, &server)?;
+    commit_creation(slot);
+    Ok(Reply::Ok)
+}
+
+/// Puts a new, empty filter at its key.
+#[inline(always)]
+pub(super) fn commit_creation<F: FilterFamily>(mut slot: Slot<F>) {
+    let server = slot.server();
     // The header spells out the seed and every default.
     let (name, heard) = (slot.name(), slot.any_value().filter(|_| server.has_listeners()));
     let header = heard.map(|filter| filter.in_one_piece().unwrap_or_else(|| filter.header()));
@@ -39,5 +47,4 @@ pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Resu
     let replicate =
         arguments.as_ref().map_or(Replicate::Verbatim, |it| Replicate::Command(F::LOAD_COMMAND, it));
     slot.commit(Change::new(replicate, &[F::EVENTS.create]));
-    Ok(Reply::Ok)
 }

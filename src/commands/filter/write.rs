@@ -5,8 +5,10 @@ use arrayvec::ArrayVec;
 use super::family::{ADVANCE_EVENT, AddOptions, FilterFamily};
 use super::items::Items;
 use super::replicate::{Explicit, Outcome};
+use super::reserve::commit_creation;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::pages::Touch;
 use crate::commands::syntax::non_empty;
 use crate::host::{Arg, Change, Replicate, Server, Slot, WriteEnv, copies_may_differ};
 use crate::sketch::filter::batch::{AddMode, Added, Answers};
@@ -69,6 +71,16 @@ pub fn add<F: FilterFamily>(
     let created = slot.is_new();
     let filter = slot.value()?.ok_or(Error::NotFound)?;
     items.check_limit(Some(&*filter), &env)?;
+    let _new_layers = match items.map_pages(filter, Touch::Write, server) {
+        Ok(faults) => faults,
+        Err(postponed) => {
+            // The pages belong to this very filter, so it must be there when the call runs again.
+            if created {
+                commit_creation(slot);
+            }
+            return Err(postponed);
+        }
+    };
 
     let advanced = filter.catch_up(&env)?;
     let (answers, mut added) = items.write(|items, answers| filter.add_as(items, answers, mode, &env));

@@ -65,7 +65,7 @@ impl Layer {
 
     /// The offsets of an entry's two buckets.
     #[inline(always)]
-    fn starts(&self, size: usize, entry: Entry) -> [usize; 2] {
+    pub fn starts(&self, size: usize, entry: Entry) -> [usize; 2] {
         entry.buckets(self.mask).map(|bucket| bucket * size)
     }
 

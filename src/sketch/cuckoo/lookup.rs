@@ -4,6 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::layer::Entry;
 use super::{Cuckoo, hint, scan};
+use crate::base::faults::{Coming, Faults, PageSet};
 use crate::sketch::filter::pending::{BATCH, Pending};
 
 /// How many of the newest layers are fetched for a batch of writes. Most adds end in the newest, and the
@@ -77,6 +78,18 @@ impl Cuckoo {
                 absent.for_each(|item| found[item] = false);
             },
         );
+    }
+
+    /// Every call starts in the newest layer. When the next is added cannot be told beforehand.
+    pub fn foresee(&self, call: Coming) -> Faults {
+        let (newest, mut faults) = (&self.layers[self.layers.len() - 1], Faults::default());
+        let buckets = |item: &[u8]| newest.starts(self.geometry.bucket_size.into(), Entry::of(hash(item)));
+        if call.would_fault(newest.store.bits.bytes(), newest.store.items, 1, |item| buckets(item)[0]) {
+            let mut set = PageSet::new(newest.store.bits.bytes());
+            (call.items)().flat_map(buckets).for_each(|offset| set.insert(offset));
+            faults.sets.push(set);
+        }
+        faults
     }
 
     /// The slots that hold the item's fingerprint, which is at least its adds less its deletions.

@@ -18,6 +18,7 @@ use self::params::Format;
 use super::stored::Stored;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::faults::{Coming, Faults};
 
 /// What the commands need of a filter of any type.
 pub trait Filter: Stored {
@@ -31,6 +32,8 @@ pub trait Filter: Stored {
     fn clear(&mut self) -> bool;
     /// About how many cache lines an item touches once `items` more have been added.
     fn probes_after(&self, items: u64) -> usize;
+    /// The untouched pages that a call will use, if they may be many.
+    fn foresee(&self, call: Coming, env: &dyn Env) -> Faults;
 
     /// The time that the filter has been moved on to, if it depends on the clock.
     fn time(&self) -> Option<u64> {

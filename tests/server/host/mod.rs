@@ -16,3 +16,4 @@ mod scripts;
 mod settings;
 mod subscribers;
 mod swapdb;
+mod waiting;

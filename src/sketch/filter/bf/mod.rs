@@ -16,6 +16,8 @@ use super::params::{Format, Params};
 use super::window::Window;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::faults::{Coming, Faults};
+use crate::base::pages::Touch;
 
 #[derive(Debug)]
 pub struct BloomFilter(Form);
@@ -160,6 +162,15 @@ impl Filter for BloomFilter {
 
     fn clear(&mut self) -> bool {
         self.write(Layered::clear, Window::clear)
+    }
+
+    fn foresee(&self, call: Coming, env: &dyn Env) -> Faults {
+        match &self.0 {
+            Form::Small(small) if call.touch == Touch::Read || small.has_room_for(call.count as u64) => {
+                Faults::default()
+            }
+            _ => self.read(|layered| layered.foresee(call, env), |_| Faults::default()),
+        }
     }
 
     fn probes_after(&self, items: u64) -> usize {

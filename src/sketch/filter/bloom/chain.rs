@@ -3,13 +3,13 @@
 use super::batch_lookup;
 use super::layer::{Layer, LayerFacts, Layout, View};
 use crate::base::block::Mover;
-use crate::base::boxed;
 use crate::base::cache::{self, LINE_BYTES, PAGE_BYTES};
 use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
+use crate::base::{boxed, faults};
 use crate::sketch::filter::batch::{Added, Hashes};
 use crate::sketch::filter::params::{MAX_LAYERS, Params};
 use crate::sketch::filter::pending::Pending;
@@ -196,11 +196,28 @@ impl<S: Scheme> Chain<S> {
             return Err(Error::Full);
         }
         let mut layer = self.plan_growth()?;
-        self.scheme.check_storable(&layer, env)?;
-        env::admit(env, layer.cost(), self.cost().bytes)?;
-        layer.store.bits.allocate()?;
+        match faults::take_spare(self.place(self.layers.len()), layer.store.bits.len()) {
+            Some(bits) => layer.store.bits = bits,
+            None => self.admit(&layer, env).and_then(|()| layer.store.bits.allocate())?,
+        }
         boxed::extend(&mut self.layers, [layer]);
         Ok(())
+    }
+
+    /// Checks that there is room for a planned layer.
+    pub(super) fn admit(&self, layer: &Layer<S::Layout>, env: &dyn Env) -> Result<()> {
+        self.scheme.check_storable(layer, env)?;
+        env::admit(env, layer.cost(), self.cost().bytes)
+    }
+
+    /// Tells this chain's layer at `depth` apart from those of other chains. A first layer of up to a page
+    /// may move, so the seed stands in for its address.
+    pub(super) fn place(&self, depth: usize) -> (usize, usize) {
+        let first = self.layers[0].store.bits.bytes();
+        (
+            if first.len() > PAGE_BYTES { first.as_ptr().addr() } else { self.scheme.hash(b"").0 as usize },
+            depth,
+        )
     }
 
     /// Goes back to an empty first layer.

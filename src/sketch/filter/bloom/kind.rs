@@ -5,6 +5,7 @@ use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::faults::{Coming, Faults};
 use crate::sketch::filter::batch::Added;
 use crate::sketch::filter::params::Params;
 
@@ -29,6 +30,10 @@ pub trait BloomKind {
     /// Adds one item and says whether it was new, if that can be done without the work of a batch.
     fn try_add_one(&mut self, _: Kernel, _: &[u8]) -> Option<bool> {
         None
+    }
+
+    fn foresee(&self, _: Coming, _: &dyn Env) -> Faults {
+        Faults::default()
     }
 
     /// The time that the filter was last advanced to, or `None` if its items never expire.

@@ -2,6 +2,7 @@
 
 pub mod batch_lookup;
 pub mod chain;
+mod foresee;
 pub mod hint;
 pub mod kind;
 pub mod layer;

@@ -7,6 +7,7 @@ use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::faults::{Coming, Faults};
 use crate::sketch::filter::batch::Added;
 use crate::sketch::filter::params::Params;
 
@@ -25,6 +26,10 @@ impl<S: Scheme> BloomKind for Chain<S> {
 
     fn try_add_one(&mut self, kernel: Kernel, item: &[u8]) -> Option<bool> {
         Chain::try_add_one(self, kernel, item)
+    }
+
+    fn foresee(&self, call: Coming, env: &dyn Env) -> Faults {
+        Chain::foresee(self, call, env)
     }
 
     fn clear(&mut self) {

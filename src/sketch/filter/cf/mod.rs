@@ -12,6 +12,7 @@ use super::table::repeats::Repeats;
 use super::table::{Design, Table};
 use crate::base::env::Env;
 use crate::base::error::{Error, Refusal, Result};
+use crate::base::faults::{Coming, Faults};
 use crate::sketch::cuckoo::{self, Cuckoo};
 use crate::sketch::stored::overhead;
 
@@ -298,6 +299,11 @@ impl Filter for DeletableFilter {
             }
             Body::RedisBloom(cuckoo) => cuckoo.clear(),
         }
+    }
+
+    /// A native filter's shards are short, and are allocated as they fill.
+    fn foresee(&self, call: Coming, _: &dyn Env) -> Faults {
+        if let Body::RedisBloom(cuckoo) = &self.0 { cuckoo.foresee(call) } else { Faults::default() }
     }
 
     fn probes_after(&self, items: u64) -> usize {

@@ -10,6 +10,7 @@ use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::faults::{Coming, Faults};
 use crate::sketch::filter::batch::Added;
 use crate::sketch::filter::bloom::chain::Chain;
 use crate::sketch::filter::bloom::hint;
@@ -69,6 +70,10 @@ impl Layered {
             self.invalidate_dumps();
         }
         held
+    }
+
+    pub fn foresee(&self, call: Coming, env: &dyn Env) -> Faults {
+        self.kind().foresee(call, env)
     }
 
     pub fn probes_after(&self, items: u64) -> usize {
