@@ -10,6 +10,8 @@ pub(crate) enum Isa {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
 }
 
 impl Kernel {
@@ -22,7 +24,14 @@ impl Kernel {
                 && is_x86_feature_detected!("bmi2")
                 && is_x86_feature_detected!("lzcnt")
                 && is_x86_feature_detected!("popcnt");
-            avx2.then_some(Isa::Avx2).into_iter()
+            // The CPUs before VBMI2 slow their clock down for 512-bit instructions.
+            let avx512 = avx2
+                && is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl")
+                && is_x86_feature_detected!("avx512vbmi2");
+            avx512.then_some(Isa::Avx512).into_iter().chain(avx2.then_some(Isa::Avx2))
         };
         #[cfg(not(target_arch = "x86_64"))]
         let vector = std::iter::empty();
@@ -49,9 +58,11 @@ impl Kernel {
                 let below = (word & ((1 << (position + step)) - 1)).count_ones();
                 if below <= rank { position + step } else { position }
             }),
-            // SAFETY: `available` makes this variant only where the CPU has BMI2.
+            // SAFETY: `available` makes these variants only where the CPU has BMI2.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => unsafe { std::arch::x86_64::_pdep_u64(1 << (rank % 64), word) }.trailing_zeros(),
+            Isa::Avx2 | Isa::Avx512 => {
+                unsafe { std::arch::x86_64::_pdep_u64(1 << (rank % 64), word) }.trailing_zeros()
+            }
         }
     }
 
@@ -60,6 +71,8 @@ impl Kernel {
             Isa::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => "avx512",
         }
     }
 
@@ -72,6 +85,9 @@ impl Kernel {
             // SAFETY: `available` makes this variant only where the CPU has its features.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { run_avx2(job) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { run_avx512(job) },
         }
     }
 }
@@ -85,4 +101,10 @@ fn run_portable<R>(job: impl FnOnce(Kernel) -> R) -> R {
 #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
 fn run_avx2<R>(job: impl FnOnce(Kernel) -> R) -> R {
     job(Kernel(Isa::Avx2))
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")]
+fn run_avx512<R>(job: impl FnOnce(Kernel) -> R) -> R {
+    job(Kernel(Isa::Avx512))
 }

@@ -7,8 +7,7 @@
 //! its bit is          (offsets >> 6*i) & 63
 //! ```
 //!
-//! Every kernel reads and writes exactly the bits that the portable one does. There is none for
-//! AVX-512, which measures no faster than AVX2 here.
+//! Every kernel reads and writes exactly the bits that the portable one does.
 #![allow(unsafe_code)]
 
 use crate::base::cache::LINE_BYTES;
@@ -31,6 +30,9 @@ impl Stamp {
             // SAFETY: a `Kernel` has this variant only where the CPU has its features.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::test(line, self) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::test(line, self) },
         }
     }
 
@@ -41,6 +43,9 @@ impl Stamp {
             // SAFETY: a `Kernel` has this variant only where the CPU has its features.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::set(line, self) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::set(line, self) },
         }
     }
 }
@@ -101,6 +106,37 @@ mod avx2 {
     pub fn set(line: &mut Line, stamp: Stamp) {
         let [low, high]: [__m256i; 2] = bytemuck::cast(*line);
         *line = bytemuck::cast([_mm256_or_si256(low, mask(stamp, 0)), _mm256_or_si256(high, mask(stamp, 4))]);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::{Line, Stamp};
+
+    /// A bit in each of the eight words. A rotation uses only the low six bits of its count.
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    fn bits(stamp: Stamp) -> __m512i {
+        let shifts = _mm512_setr_epi64(0, 6, 12, 18, 24, 30, 36, 42);
+        _mm512_rolv_epi64(
+            _mm512_set1_epi64(1),
+            _mm512_srlv_epi64(_mm512_set1_epi64(stamp.offsets as i64), shifts),
+        )
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    pub fn test(line: &Line, stamp: Stamp) -> bool {
+        _mm512_testn_epi64_mask(bytemuck::cast(*line), bits(stamp)) & stamp.words == 0
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    pub fn set(line: &mut Line, stamp: Stamp) {
+        let words = bytemuck::cast(*line);
+        *line = bytemuck::cast(_mm512_mask_or_epi64(words, stamp.words, words, bits(stamp)));
     }
 }
 
