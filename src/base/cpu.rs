@@ -58,9 +58,9 @@ impl Kernel {
                 let below = (word & ((1 << (position + step)) - 1)).count_ones();
                 if below <= rank { position + step } else { position }
             }),
-            // SAFETY: `available` makes these variants only where the CPU has BMI2.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 | Isa::Avx512 => {
+                // SAFETY: `available` makes these variants only where the CPU has BMI2.
                 unsafe { std::arch::x86_64::_pdep_u64(1 << (rank % 64), word) }.trailing_zeros()
             }
         }
