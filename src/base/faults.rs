@@ -13,7 +13,7 @@ use bitvec::prelude::*;
 use super::bits::Bits;
 use super::cache::PAGE_BYTES;
 use super::error::Result;
-use super::pages::{self, HUGE_PAGE, PageMap, Touch};
+use super::pages::{self, HUGE_PAGE, LazyBlocks, PageMap, Touch};
 
 /// Fewer faults than this take a few milliseconds, and are left to the call.
 const MANY: usize = 1024;
@@ -66,6 +66,7 @@ pub fn is_large(bytes: usize) -> bool {
 pub struct PageSet {
     /// The layer's addresses.
     layer: Range<usize>,
+    serial: Option<u64>,
     /// A bit for each page, from the huge page that the layer starts in.
     wanted: BitVec,
 }
@@ -74,7 +75,14 @@ impl PageSet {
     pub fn new(bytes: &[u8]) -> Self {
         let Range { start, end } = bytes.as_ptr_range();
         let pages = (start.addr() % HUGE_PAGE + bytes.len()).div_ceil(PAGE_BYTES);
-        Self { layer: start.addr()..end.addr(), wanted: bitvec![0; pages] }
+        let serial = LazyBlocks::lock().serial_at(start.addr());
+        Self { layer: start.addr()..end.addr(), serial, wanted: bitvec![0; pages] }
+    }
+
+    pub fn all(bytes: &[u8]) -> Self {
+        let mut set = Self::new(bytes);
+        set.wanted[set.layer.start % HUGE_PAGE / PAGE_BYTES..].fill(true);
+        set
     }
 
     /// Adds the page of this offset in the layer.
@@ -84,12 +92,13 @@ impl PageSet {
     }
 
     /// Maps the pages, 2 MiB of the layer at a time. Returns `false` if `go_on` stopped it, which is given
-    /// the layer's address and the pages of the next piece. With `huge`, a piece that is mostly wanted
+    /// the pages of the next piece. With `huge`, a piece that is mostly wanted
     /// for writing becomes one huge page, which is quicker.
-    pub fn map(&self, touch: Touch, mut huge: bool, mut go_on: impl FnMut(usize, usize) -> bool) -> bool {
+    pub fn map(&self, touch: Touch, mut huge: bool, mut go_on: impl FnMut(usize) -> bool) -> bool {
         let starts = (self.layer.start / HUGE_PAGE * HUGE_PAGE..).step_by(HUGE_PAGE);
         for (piece, start) in self.wanted.chunks(PIECE_PAGES).zip(starts).filter(|(piece, _)| piece.any()) {
-            if !go_on(self.layer.start, piece.count_ones()) {
+            // Another thread may free the layer. Mapping changes no byte, so one late piece is harmless.
+            if LazyBlocks::lock().serial_at(self.layer.start) != self.serial || !go_on(piece.count_ones()) {
                 return false;
             }
             let within = self.layer.start <= start && start + HUGE_PAGE <= self.layer.end;
@@ -112,10 +121,17 @@ impl PageSet {
     }
 }
 
+/// Which layer of which filter a spare is for.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Place {
+    /// Any number that differs between filters.
+    pub filter: u64,
+    pub depth: usize,
+}
+
 /// The bits of a layer that a coming call will add. It is freed with the last [`Faults`] that has it.
 struct Spare {
-    /// Tells the filter and the layer apart from others.
-    place: (usize, usize),
+    place: Place,
     pages: PageSet,
     bits: Cell<Option<Bits>>,
 }
@@ -124,7 +140,7 @@ thread_local! {
     static SPARES: RefCell<Vec<Weak<Spare>>> = const { RefCell::new(Vec::new()) };
 }
 
-fn find_spare(place: (usize, usize), len: usize) -> Option<Rc<Spare>> {
+fn find_spare(place: Place, len: usize) -> Option<Rc<Spare>> {
     SPARES.with_borrow_mut(|spares| {
         spares.retain(|spare| spare.strong_count() > 0);
         spares.iter().filter_map(Weak::upgrade).find(|it| it.place == place && it.pages.layer.len() == len)
@@ -132,7 +148,7 @@ fn find_spare(place: (usize, usize), len: usize) -> Option<Rc<Spare>> {
 }
 
 /// The zeroed bits that [`Faults::spare`] allocated for this place, if it did.
-pub(crate) fn take_spare(place: (usize, usize), len: usize) -> Option<Bits> {
+pub(crate) fn take_spare(place: Place, len: usize) -> Option<Bits> {
     let spare = find_spare(place, len)?;
     SPARES.with_borrow_mut(|spares| spares.retain(|other| other.as_ptr() != Rc::as_ptr(&spare)));
     spare.bits.take()
@@ -147,12 +163,7 @@ pub struct Faults {
 impl Faults {
     /// Allocates a layer before the call that adds it, if `admit` agrees, and returns an empty set of
     /// its pages. Calls that wait for the same layer share it.
-    pub fn spare(
-        &mut self,
-        place: (usize, usize),
-        len: usize,
-        admit: impl FnOnce() -> Result<()>,
-    ) -> Result<PageSet> {
+    pub fn spare(&mut self, place: Place, len: usize, admit: impl FnOnce() -> Result<()>) -> Result<PageSet> {
         let spare = match find_spare(place, len) {
             Some(spare) => spare,
             None => {

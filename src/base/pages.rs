@@ -135,8 +135,9 @@ pub fn release(bytes: &mut [u8]) {
 
 /// The large blocks. Most were allocated as zeros, which is done without touching their pages.
 pub struct LazyBlocks {
-    /// The length of the block at each address.
-    blocks: BTreeMap<usize, usize>,
+    /// The length and the serial number of the block at each address.
+    blocks: BTreeMap<usize, (usize, u64)>,
+    serial: u64,
     /// Where the whole huge pages within each block start, by where they end.
     huge: BTreeMap<usize, usize>,
     bytes: usize,
@@ -152,23 +153,26 @@ impl LazyBlocks {
     /// Locks the process-wide list. It needs a lock because filters are also freed on other threads.
     pub fn lock() -> MutexGuard<'static, Self> {
         static ALL: Mutex<LazyBlocks> =
-            Mutex::new(LazyBlocks { blocks: BTreeMap::new(), huge: BTreeMap::new(), bytes: 0 });
+            Mutex::new(LazyBlocks { blocks: BTreeMap::new(), huge: BTreeMap::new(), bytes: 0, serial: 0 });
         ALL.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn insert(&mut self, block: &[u8]) {
-        self.blocks.insert(block.as_ptr().addr(), block.len());
+        self.serial += 1;
+        self.blocks.insert(block.as_ptr().addr(), (block.len(), self.serial));
         self.bytes += block.len();
         self.huge.extend(huge_pages_in(block).map(|pages| (pages.end, pages.start)));
     }
 
     pub(super) fn remove(&mut self, block: &[u8]) {
-        self.bytes -= self.blocks.remove(&block.as_ptr().addr()).unwrap_or(0);
+        self.bytes -= self.blocks.remove(&block.as_ptr().addr()).map_or(0, |(len, _)| len);
         huge_pages_in(block).and_then(|pages| self.huge.remove(&pages.end));
     }
 
-    pub fn contains(&self, address: usize) -> bool {
-        self.blocks.range(..=address).next_back().is_some_and(|(start, len)| address < start + len)
+    /// Tells the block at `address` apart from any that was there before.
+    pub fn serial_at(&self, address: usize) -> Option<u64> {
+        let (start, &(len, serial)) = self.blocks.range(..=address).next_back()?;
+        (address < start + len).then_some(serial)
     }
 
     /// The first huge page at or after the aligned `address` that lies wholly within a block.
@@ -189,7 +193,7 @@ impl LazyBlocks {
         let touch = if forked { Touch::Read } else { Touch::Write };
         let step = self.bytes.div_ceil(SAMPLES).max(page_size());
         let (mut offset, mut untouched) = (step / 2, 0);
-        for (address, &len) in &self.blocks {
+        for (address, &(len, _)) in &self.blocks {
             while offset < len {
                 untouched += usize::from(!map.is_mapped(address + offset, touch));
                 offset += step;

@@ -32,12 +32,13 @@ impl ClientId {
         self.field(server, b"tot-mem=")
     }
 
-    /// Whether more of its input waits in its socket.
-    pub fn is_pipelining(self, server: Server) -> bool {
-        let mut unread: std::ffi::c_int = 0;
-        // SAFETY: this request only writes one integer.
-        self.field(server, b"fd=").map(|fd| unsafe { libc::ioctl(fd as _, libc::FIONREAD, &raw mut unread) });
-        unread > 0
+    /// Whether it is known that its socket holds no more input, and has not been closed.
+    pub fn is_silent(self, server: Server) -> bool {
+        self.field(server, b"fd=").is_some_and(|fd| {
+            let mut socket = libc::pollfd { fd: fd as _, events: libc::POLLIN, revents: 0 };
+            // SAFETY: this only asks about one descriptor, and does not wait.
+            unsafe { libc::poll(&raw mut socket, 1, 0) == 0 }
+        })
     }
 
     /// A number from CLIENT LIST. `None` if the client has gone, or if that command has been renamed.

@@ -91,15 +91,19 @@ unsafe fn dispatch<H: Handler>(handler: H, server: Server, words: &[Arg]) {
     }));
     // SAFETY: as the caller promises. The server copies the text.
     unsafe {
-        match sent.unwrap_or(Err(Error::Internal)).inspect_err(failed) {
+        match sent.unwrap_or(Err(Error::Internal)) {
             Ok(()) => {}
             Err(Error::Postponed) => waiting::block(server, Some(resume::<H>)),
             Err(error @ Error::Arity) => {
+                failed(&error);
                 let name = name.bytes().to_ascii_lowercase();
                 let text = c_text(format_args!("{error} for '{}' command", name.escape_ascii()));
                 api!(RedisModule_ReplyWithError)(server.ctx, text.as_ptr());
             }
-            Err(error) => Reply::Error(error).send(server.ctx),
+            Err(error) => {
+                failed(&error);
+                Reply::Error(error).send(server.ctx);
+            }
         }
     }
 }

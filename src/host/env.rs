@@ -5,10 +5,12 @@ use std::cell::OnceCell;
 use redis_module::raw;
 
 use super::server::{self, Server};
-use super::{memory_guard, replay};
+use super::{mapper, memory_guard, replay};
 use crate::base::cost::Cost;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::faults::PageSet;
+use crate::base::pages::Touch;
 
 impl Env for Server<'_> {
     fn now(&self) -> u64 {
@@ -27,6 +29,10 @@ impl Env for Server<'_> {
     /// A script that is run again later would meet another time.
     fn check_clock(&self) -> Result<()> {
         if self.script_will_run_again() && !self.is_replay() { Err(Error::ClockInScript) } else { Ok(()) }
+    }
+
+    fn map_soon(&self, pages: PageSet) {
+        mapper::start(vec![pages], Touch::Write);
     }
 
     /// Redis 6.2 compresses strings with 32-bit lengths. What a file already holds must still load.
@@ -51,6 +57,10 @@ impl Env for CallbackEnv<'_> {
 
     fn is_replay(&self) -> bool {
         replay::callback_may_be_replay(self.0)
+    }
+
+    fn map_soon(&self, pages: PageSet) {
+        self.0.map_soon(pages);
     }
 
     fn check_string(&self, bytes: u64) -> Result<()> {

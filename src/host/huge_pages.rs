@@ -4,8 +4,8 @@
 //! all of its memory. So a piece is moved only once nearly all of it is written. A fork and its writes
 //! split pieces again, and the next round after the child has gone joins them.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,11 @@ const MOST_REFUSALS: u32 = 8;
 const REST_AFTER_REFUSALS: Duration = Duration::from_secs(30);
 
 static ENABLED: AtomicBool = AtomicBool::new(true);
+/// The kernel would move pages even against a choice of `never`.
+static MACHINE_ALLOWS: LazyLock<bool> = LazyLock::new(|| {
+    std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled")
+        .is_ok_and(|choice| !choice.contains("[never]"))
+});
 static THREAD: OnceLock<Option<Thread>> = OnceLock::new();
 
 pub static SETTING: Setting = Setting {
@@ -38,21 +43,19 @@ pub static SETTING: Setting = Setting {
 /// complete, the server may still unload the module.
 pub fn start() {
     THREAD.get_or_init(|| {
-        // The kernel would move pages even against this choice of the machine's owner.
-        let choice = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled").ok()?;
         let work = || {
             let mut refusals = 0;
             loop {
                 thread::park_timeout(round(&mut refusals).max(SHORTEST_REST));
             }
         };
-        (!choice.contains("[never]")).then(|| background::spawn("bf_huge_pages", work))?
+        MACHINE_ALLOWS.then(|| background::spawn("bf_huge_pages", work))?
     });
 }
 
 /// Whether the setting and the machine allow huge pages.
 pub fn are_wanted() -> bool {
-    ENABLED.load(Relaxed) && THREAD.get().is_some_and(Option::is_some)
+    ENABLED.load(Relaxed) && *MACHINE_ALLOWS
 }
 
 /// Ends the rest. A huge page that was split beside a child holds its old copy until it is joined.

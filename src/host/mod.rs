@@ -33,6 +33,7 @@ mod key;
 mod listeners;
 mod load;
 mod log;
+mod mapper;
 mod memory_guard;
 mod options;
 mod origin;

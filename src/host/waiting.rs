@@ -4,11 +4,8 @@
 //! takes effect when it is answered.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use redis_module::raw;
@@ -16,12 +13,13 @@ use redis_module::raw;
 use super::arg::Arg;
 use super::client::ClientId;
 use super::key::Key;
+use super::mapper::{self, Mapping};
 use super::reply::Reply;
 use super::server::{self, Server};
-use super::{OK, background, huge_pages, stats};
+use super::{OK, huge_pages, stats};
 use crate::base::error::{Error, Result};
-use crate::base::faults::{Faults, PageSet};
-use crate::base::pages::{LazyBlocks, Touch};
+use crate::base::faults::Faults;
+use crate::base::pages::Touch;
 
 const POLL_MS: i64 = 1;
 /// So many pages take too long on any machine, and need no trial.
@@ -30,17 +28,9 @@ const SURELY_SLOW_PAGES: usize = 48 << 10;
 const TRIAL: Duration = Duration::from_millis(25);
 /// If that is longer than this, the client waits.
 const LONGEST_STOP: Duration = Duration::from_millis(45);
-/// The server goes on reading from a blocked client, and hangs up when it has 1 GB. So a wait ends when the
-/// client has sent about this many more calls, or this many bytes.
-const MOST_QUEUED_CALLS: u64 = 4;
-const MOST_QUEUED_BYTES: u64 = 128 << 20;
-
-/// Pages for the thread to map. It holds `running` until it has done so.
-struct Job {
-    sets: Vec<PageSet>,
-    touch: Touch,
-    running: Arc<()>,
-}
+/// The server goes on reading from a blocked client, and would cut it off at its limit on buffers. So a
+/// wait ends when the client has sent this much more.
+const MOST_QUEUED_BYTES: u64 = 256 << 10;
 
 struct Wait {
     blocked: *mut raw::RedisModuleBlockedClient,
@@ -50,35 +40,13 @@ struct Wait {
     /// Keeps the layers that the call will add.
     _faults: Faults,
     touch: Touch,
-    running: Weak<()>,
+    mapping: Mapping,
 }
 
 thread_local! {
     /// What [`Server::map_pages`] leaves for [`block`].
     static POSTPONED: Cell<Option<(Faults, Touch)>> = const { Cell::new(None) };
     static WAITS: RefCell<Vec<Wait>> = const { RefCell::new(Vec::new()) };
-    /// The latest clients that sent too much during a wait. They are not blocked again.
-    static FLOODERS: RefCell<VecDeque<ClientId>> = const { RefCell::new(VecDeque::new()) };
-}
-
-fn mapper() -> Option<&'static Sender<Job>> {
-    static SENDER: OnceLock<Option<Sender<Job>>> = OnceLock::new();
-    let start = || {
-        let (sender, jobs) = mpsc::channel::<Job>();
-        let work = move || {
-            for Job { sets, touch, running } in jobs {
-                // A layer may be freed meanwhile. Mapping pages changes no byte, so one late piece is harmless.
-                let go_on = |layer, _| {
-                    std::thread::yield_now();
-                    LazyBlocks::lock().contains(layer)
-                };
-                sets.iter().for_each(|set| _ = set.map(touch, huge_pages::are_wanted(), go_on));
-                drop(running);
-            }
-        };
-        background::spawn("bf_map_pages", work).map(|_| sender)
-    };
-    SENDER.get_or_init(start).as_ref()
 }
 
 impl Server<'_> {
@@ -89,19 +57,12 @@ impl Server<'_> {
         // SAFETY: the context is live.
         let has_waited = unsafe { api!(RedisModule_IsBlockedReplyRequest)(self.ctx) } != 0;
         let Some(faults) = (!has_waited).then(foresee).filter(Faults::are_many) else { return Ok(None) };
-        let (all, hopeless) = (faults.pages() as f64, faults.pages() >= SURELY_SLOW_PAGES);
-        // Calls would pile up behind a short wait, and then stop the server for longer than it saves.
-        let may_block =
-            self.may_block(touch) && (hopeless || !self.client().is_pipelining(self)) && mapper().is_some();
-        let (start, mut begun) = (Instant::now(), 0.0);
-        // Mapping them here still takes less time than a fault for each.
-        let mut go_on = |_, pages: usize| {
-            let (spent, done) = (start.elapsed().as_secs_f64(), begun);
-            begun += pages as f64;
-            let is_quick = spent < TRIAL.as_secs_f64() || spent * all < LONGEST_STOP.as_secs_f64() * done;
-            !may_block || is_quick && !hopeless
-        };
-        if faults.sets.iter().all(|set| set.map(touch, huge_pages::are_wanted(), &mut go_on)) {
+        if !self.may_block(touch) {
+            // This still takes less time than a fault for each page.
+            faults.sets.iter().for_each(|set| _ = set.map(touch, huge_pages::are_wanted(), |_| true));
+            return Ok(Some(faults));
+        }
+        if faults.pages() < SURELY_SLOW_PAGES && map_if_quick(&faults, touch) {
             return Ok(Some(faults));
         }
         POSTPONED.set(Some((faults, touch)));
@@ -114,10 +75,11 @@ impl Server<'_> {
             | raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
             | raw::REDISMODULE_CTX_FLAGS_REPLICATED;
         // A client that caches could be told of a change while it waits, and then keep the late answer.
+        // One that has sent more would pile its calls up, and lose them all if it then hung up.
         !self.has(never)
             && self.may_run_late(touch)
             && (touch == Touch::Write || !self.client().caches())
-            && !FLOODERS.with_borrow(|clients| clients.contains(&self.client()))
+            && self.client().is_silent(self)
     }
 
     /// Redis 6.2 does not replicate a late write, and on 7.0 a WAIT after it would not cover it.
@@ -144,6 +106,17 @@ impl Server<'_> {
     }
 }
 
+/// Maps the pages on this thread, and says so, unless a trial shows that to be slow.
+fn map_if_quick(faults: &Faults, touch: Touch) -> bool {
+    let (start, all, mut mapped) = (Instant::now(), faults.pages() as u32, 0);
+    let mut is_quick = |next_pages: usize| {
+        let on_time = start.elapsed() < TRIAL || start.elapsed() * all < LONGEST_STOP * mapped;
+        mapped += next_pages as u32;
+        on_time
+    };
+    faults.sets.iter().all(|set| set.map(touch, huge_pages::are_wanted(), &mut is_quick))
+}
+
 /// Blocks the client whose handler has returned [`Error::Postponed`]. `resume` runs its call again.
 pub(super) fn block(server: Server, resume: raw::RedisModuleCmdFunc) {
     unsafe extern "C" fn unblocked(
@@ -159,17 +132,14 @@ pub(super) fn block(server: Server, resume: raw::RedisModuleCmdFunc) {
         // SAFETY: this is the box that `poll` made, and the server frees it once, on the main thread.
         drop(unsafe { Box::from_raw(wait.cast::<Wait>()) });
     }
-    let Some(((mut faults, touch), mapper)) = POSTPONED.take().zip(mapper()) else { return };
-    let job = Job { sets: std::mem::take(&mut faults.sets), touch, running: Arc::new(()) };
+    let Some((mut faults, touch)) = POSTPONED.take() else { return };
+    let mapping = mapper::start(std::mem::take(&mut faults.sets), touch);
     // SAFETY: the context is that of a client that may be blocked. `poll` unblocks it.
     let blocked =
         unsafe { api!(RedisModule_BlockClient)(server.ctx, resume, Some(unblocked), Some(free), 0) };
-    let (client, held) = (server.client(), server.client().memory(server).unwrap_or(0));
-    let most_memory = held + (held * MOST_QUEUED_CALLS).min(MOST_QUEUED_BYTES);
-    let wait =
-        Wait { blocked, client, most_memory, _faults: faults, touch, running: Arc::downgrade(&job.running) };
-    // If the thread has ended, the job is dropped and the wait is over.
-    let _ = mapper.send(job);
+    let client = server.client();
+    let most_memory = client.memory(server).unwrap_or(0) + MOST_QUEUED_BYTES;
+    let wait = Wait { blocked, client, most_memory, _faults: faults, touch, mapping };
     stats::PAGE_WAITS.add(1);
     if WAITS.with_borrow(Vec::is_empty) {
         poll_soon(server.ctx);
@@ -178,15 +148,15 @@ pub(super) fn block(server: Server, resume: raw::RedisModuleCmdFunc) {
 }
 
 impl Wait {
-    fn is_flooded(&self, server: Server) -> bool {
-        let flooded = self.client.memory(server) > Some(self.most_memory);
-        if flooded {
-            FLOODERS.with_borrow_mut(|clients| {
-                clients.push_front(self.client);
-                clients.truncate(256);
-            });
-        }
-        flooded
+    fn is_over(&self, server: Server) -> bool {
+        let Some(memory) = self.client.memory(server) else {
+            // The client has hung up.
+            self.mapping.cancel();
+            return true;
+        };
+        // SAFETY: this only reads the server's state.
+        let paused = self.touch == Touch::Write && unsafe { api!(RedisModule_AvoidReplicaTraffic)() } != 0;
+        !paused && (self.mapping.is_over() || memory > self.most_memory)
     }
 }
 
@@ -199,12 +169,7 @@ fn poll_soon(ctx: *mut raw::RedisModuleCtx) {
 unsafe extern "C" fn poll(ctx: *mut raw::RedisModuleCtx, _: *mut c_void) {
     // SAFETY: each blocked client is unblocked once, even if it has hung up.
     WAITS.with_borrow_mut(|waits| unsafe {
-        let paused = api!(RedisModule_AvoidReplicaTraffic)() != 0;
-        let is_over = |wait: &mut Wait| {
-            (wait.touch == Touch::Read || !paused)
-                && (wait.running.strong_count() == 0 || wait.is_flooded(Server::new(ctx)))
-        };
-        for wait in waits.extract_if(.., is_over) {
+        for wait in waits.extract_if(.., |wait| wait.is_over(Server::new(ctx))) {
             api!(RedisModule_UnblockClient)(wait.blocked, Box::into_raw(Box::new(wait)).cast());
         }
         if !waits.is_empty() {

@@ -103,12 +103,37 @@ fn only_the_pages_of_the_items_become_resident_and_a_call_waits_for_them_once() 
 
 #[test]
 fn a_client_that_floods_the_server_is_not_held_until_it_is_cut_off() {
-    let (server, mut client) = start_with("client-query-buffer-limit 64mb", "");
+    let (server, mut client) = start_with("client-query-buffer-limit 2mb", "");
     client.run(RESERVE);
     let mut link = BufReader::new(UnixStream::connect(server.path("socket")).unwrap());
     link.get_mut().write_all(&add_request().repeat(1000)).unwrap();
     assert_eq!(link.lines().take(1000).filter(|reply| reply.as_ref().unwrap() == ":0").count(), 999);
     assert_eq!(present(&mut client), ITEMS);
+}
+
+#[test]
+fn a_client_that_sends_and_hangs_up_loses_nothing() {
+    let (server, mut client) = start();
+    client.run(RESERVE);
+    let mut link = UnixStream::connect(server.path("socket")).unwrap();
+    link.write_all(&[b"DEBUG SLEEP 0.3\r\n", &add_request()[..], b"SET done 1\r\n"].concat()).unwrap();
+    link.shutdown(std::net::Shutdown::Write).unwrap();
+    wait_until("the last command has run", || client.get("EXISTS done"));
+    assert_eq!(present(&mut client), ITEMS);
+}
+
+#[test]
+fn the_thread_leaves_a_layer_alone_that_was_freed_and_allocated_again() {
+    if !writes_wait(false) {
+        return;
+    }
+    let (server, mut client) = start();
+    client.run(RESERVE);
+    let swap = String::from(
+        "EVAL \"redis.call('DEL','f') redis.call('BF.RESERVE','g',0.01,1e9) redis.call('SET','f',1)\" 0",
+    );
+    assert_contains(line(&mut overtake(&server, |_| swap)), "-WRONGTYPE");
+    assert!(server.memory("VmRSS") < 100 << 20);
 }
 
 #[test]

@@ -171,6 +171,9 @@ impl Dump for BloomFilter {
     }
 
     fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
-        self.write(|layered| layered.load_chunk(cursor, data), |window| window.load_chunk(cursor, data, env))
+        self.write(
+            |layered| layered.load_chunk(cursor, data, env),
+            |window| window.load_chunk(cursor, data, env),
+        )
     }
 }

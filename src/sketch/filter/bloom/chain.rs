@@ -210,14 +210,13 @@ impl<S: Scheme> Chain<S> {
         env::admit(env, layer.cost(), self.cost().bytes)
     }
 
-    /// Tells this chain's layer at `depth` apart from those of other chains. A first layer of up to a page
-    /// may move, so the seed stands in for its address.
-    pub(super) fn place(&self, depth: usize) -> (usize, usize) {
+    /// The chain is known by the address of its first layer. A layer of up to a page may move, so then
+    /// its seed stands in.
+    pub(super) fn place(&self, depth: usize) -> faults::Place {
         let first = self.layers[0].store.bits.bytes();
-        (
-            if first.len() > PAGE_BYTES { first.as_ptr().addr() } else { self.scheme.hash(b"").0 as usize },
-            depth,
-        )
+        let filter =
+            if first.len() > PAGE_BYTES { first.as_ptr().addr() as u64 } else { self.scheme.hash(b"").0 };
+        faults::Place { filter, depth }
     }
 
     /// Goes back to an empty first layer.

@@ -45,12 +45,16 @@ pub struct Store {
 }
 
 impl Store {
+    /// Whether this is a large layer with so few items that many of its pages were never written.
+    pub fn is_sparse(&self) -> bool {
+        let pages = self.bits.len() / PAGE_BYTES;
+        pages >= 64 && self.items < 4 * pages as u64
+    }
+
     /// The parts of the bytes that may have bits set, in order. In a large layer with few items
     /// they leave out the pages that were never written, which would be slow even to read.
     pub fn written(&self) -> SmallVec<[Range<usize>; 1]> {
-        let pages = self.bits.len() / PAGE_BYTES;
-        let sparse = pages >= 64 && self.items < 4 * pages as u64;
-        let parts = sparse.then(|| pages::written(self.bits.bytes())).flatten();
+        let parts = self.is_sparse().then(|| pages::written(self.bits.bytes())).flatten();
         parts.map_or_else(|| smallvec![Range { start: 0, end: self.bits.len() }], SmallVec::from_vec)
     }
 

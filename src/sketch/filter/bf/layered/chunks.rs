@@ -15,7 +15,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Body, Layered};
 use crate::base::bits;
+use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::faults::{self, PageSet};
 use crate::sketch::filter::bloom::redisbloom::RedisBloom;
 use crate::sketch::filter::dump::{CHUNK_BYTES, Chunk, HEADER_CURSOR};
 
@@ -46,7 +48,7 @@ impl Layered {
     }
 
     /// Chunks must come in order, but may be repeated. In RedisBloom's format they may be cut anywhere.
-    pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
         let (end, loaded, extent) = (offset_of(cursor), self.loaded(), self.extent());
         let (start, bytes, items) = match self.unwrap_chunk(end, data) {
             // The source grew during the dump. These layers hold only items added since it began.
@@ -70,6 +72,9 @@ impl Layered {
         let mut rest = &bytes[(loaded - start) as usize..];
         while let Some(store) = self.kind_mut().store_mut(index).filter(|_| !rest.is_empty()) {
             let (part, later) = rest.split_at(rest.len().min(store.bits.len() - at));
+            if at == 0 && faults::is_large(store.bits.len()) && !store.is_sparse() {
+                env.map_soon(PageSet::all(store.bits.bytes()));
+            }
             bits::fill(&mut store.bits.bytes_mut()[at..][..part.len()], part);
             store.items = store.items.max(items.unwrap_or(0).min(store.capacity));
             (rest, index, at) = (later, index + 1, 0);
