@@ -6,6 +6,11 @@ use super::c_text;
 use super::server::Server;
 use crate::base::parse;
 
+#[cfg(target_os = "linux")]
+const HANG_UP: libc::c_short = libc::POLLRDHUP;
+#[cfg(not(target_os = "linux"))]
+const HANG_UP: libc::c_short = libc::POLLIN;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ClientId(u64);
 
@@ -32,13 +37,15 @@ impl ClientId {
         self.field(server, b"tot-mem=")
     }
 
-    /// Whether it is known that its socket holds no more input, and has not been closed.
-    pub fn is_silent(self, server: Server) -> bool {
-        self.field(server, b"fd=").is_some_and(|fd| {
-            let mut socket = libc::pollfd { fd: fd as _, events: libc::POLLIN, revents: 0 };
-            // SAFETY: this only asks about one descriptor, and does not wait.
-            unsafe { libc::poll(&raw mut socket, 1, 0) == 0 }
-        })
+    /// The bytes that wait in its socket. `None` if it has closed its end, or if that is not known.
+    pub fn unread(self, server: Server) -> Option<u64> {
+        let (fd, mut unread) = (self.field(server, b"fd=")? as _, 0 as std::ffi::c_int);
+        let mut socket = libc::pollfd { fd, events: HANG_UP, revents: 0 };
+        // SAFETY: both calls only write to the locals, and do not wait.
+        let open = unsafe {
+            libc::poll(&raw mut socket, 1, 0) == 0 && libc::ioctl(fd, libc::FIONREAD, &raw mut unread) == 0
+        };
+        open.then_some(unread as u64)
     }
 
     /// A number from CLIENT LIST. `None` if the client has gone, or if that command has been renamed.

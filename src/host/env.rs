@@ -32,7 +32,8 @@ impl Env for Server<'_> {
     }
 
     fn map_soon(&self, pages: PageSet) {
-        mapper::start(vec![pages], Touch::Write);
+        // A huge page that the machine has yet to find would hold the main thread up behind it.
+        mapper::start(vec![pages], Touch::Write, false);
     }
 
     /// Redis 6.2 compresses strings with 32-bit lengths. What a file already holds must still load.

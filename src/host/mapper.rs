@@ -4,22 +4,22 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, LazyLock, Weak};
 
-use super::{background, huge_pages};
+use super::background;
 use crate::base::faults::PageSet;
 use crate::base::pages::Touch;
 
-/// The last part says whether the pages are still wanted. The thread drops it when it is done.
-type Job = (Vec<PageSet>, Touch, Arc<AtomicBool>);
+/// The arguments of [`PageSet::map`]. The last part says whether the pages are still wanted. The thread drops it when it is done.
+type Job = (Vec<PageSet>, Touch, bool, Arc<AtomicBool>);
 
 static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {
     let (sender, jobs) = mpsc::channel::<Job>();
     background::spawn("bf_map_pages", move || {
-        for (sets, touch, wanted) in jobs {
+        for (sets, touch, huge, wanted) in jobs {
             let go_on = |_| {
                 std::thread::yield_now();
                 wanted.load(Relaxed)
             };
-            sets.iter().for_each(|set| _ = set.map(touch, huge_pages::are_wanted(), go_on));
+            sets.iter().for_each(|set| _ = set.map(touch, huge, go_on));
         }
     });
     sender
@@ -28,10 +28,10 @@ static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {
 pub struct Mapping(Weak<AtomicBool>);
 
 /// If there is no thread, the mapping is over at once, and the pages are faulted in as usual.
-pub fn start(sets: Vec<PageSet>, touch: Touch) -> Mapping {
+pub fn start(sets: Vec<PageSet>, touch: Touch, huge: bool) -> Mapping {
     let wanted = Arc::new(AtomicBool::new(true));
     let mapping = Mapping(Arc::downgrade(&wanted));
-    let _ = JOBS.send((sets, touch, wanted));
+    let _ = JOBS.send((sets, touch, huge, wanted));
     mapping
 }
 

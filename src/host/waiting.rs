@@ -28,6 +28,8 @@ const SURELY_SLOW_PAGES: usize = 48 << 10;
 const TRIAL: Duration = Duration::from_millis(25);
 /// If that is longer than this, the client waits.
 const LONGEST_STOP: Duration = Duration::from_millis(45);
+/// Room for a few short commands behind the call.
+const MOST_UNREAD_BYTES: u64 = 16 << 10;
 /// The server goes on reading from a blocked client, and would cut it off at its limit on buffers. So a
 /// wait ends when the client has sent this much more.
 const MOST_QUEUED_BYTES: u64 = 256 << 10;
@@ -75,11 +77,11 @@ impl Server<'_> {
             | raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
             | raw::REDISMODULE_CTX_FLAGS_REPLICATED;
         // A client that caches could be told of a change while it waits, and then keep the late answer.
-        // One that has sent more would pile its calls up, and lose them all if it then hung up.
+        // One that has sent much more would pile its calls up, and lose them all if it then hung up.
         !self.has(never)
             && self.may_run_late(touch)
             && (touch == Touch::Write || !self.client().caches())
-            && self.client().is_silent(self)
+            && self.client().unread(self).is_some_and(|bytes| bytes <= MOST_UNREAD_BYTES)
     }
 
     /// Redis 6.2 does not replicate a late write, and on 7.0 a WAIT after it would not cover it.
@@ -133,7 +135,7 @@ pub(super) fn block(server: Server, resume: raw::RedisModuleCmdFunc) {
         drop(unsafe { Box::from_raw(wait.cast::<Wait>()) });
     }
     let Some((mut faults, touch)) = POSTPONED.take() else { return };
-    let mapping = mapper::start(std::mem::take(&mut faults.sets), touch);
+    let mapping = mapper::start(std::mem::take(&mut faults.sets), touch, huge_pages::are_wanted());
     // SAFETY: the context is that of a client that may be blocked. `poll` unblocks it.
     let blocked =
         unsafe { api!(RedisModule_BlockClient)(server.ctx, resume, Some(unblocked), Some(free), 0) };
