@@ -17,7 +17,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 .PHONY: build run test test-clients test-matrix test-valgrind soak fuzz lint bench bench-scale \
 	install uninstall package clean help server
 
-build: ## Build target/release/libbloomline.so
+build: ## Build libbloomline.so and the program bloomline in target/release
 	@scripts/setup.sh build
 	cargo build --release --locked
 
@@ -29,9 +29,8 @@ run: server build ## Start a server with the module (PORT=, REDIS_SERVER=)
 	@flock --nonblock data true || { echo "Another server is already using data/."; exit 1; }
 	exec flock --no-fork data "$(REDIS_SERVER)" ./redis.conf --port $(PORT)
 
-test: server $(VENV)/installed ## Run the unit, integration and example tests
+test: server ## Run the unit, integration and example tests
 	cargo test --locked
-	cargo test --locked --test server -- --ignored loader::
 
 test-clients: server $(VENV)/installed tests/clients/node_modules ## Test redis-py and node-redis
 	cargo test --locked --test server -- --ignored clients::
@@ -45,7 +44,7 @@ test-matrix: ## Run the integration tests on each of SERVERS, installed from con
 
 test-valgrind: server ## Run the tests of one server with that server under valgrind
 	VALGRIND=1 cargo test --locked --test server -- --skip cluster:: --skip crashes:: --skip memory --skip windows:: \
-		--skip failed_replay:: --skip sparse:: --skip large_layers::
+		--skip failed_replay:: --skip program:: --skip waiting:: --skip sparse:: --skip large_layers::
 
 soak: server ## Run the long versions of the crash, replication, model and damage tests
 	SOAK=1 cargo test --locked --test server -- crashes:: replication:: model:: damage::
@@ -57,13 +56,12 @@ fuzz: ## Fuzz each decoder and parser for FUZZ_SECONDS (needs cargo-fuzz and nig
 			-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64; \
 	done
 
-lint: $(VENV)/installed ## Check formatting, clippy, ruff and mypy
+lint: $(VENV)/installed ## Check formatting, clippy and ruff
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
-	$(PYTHON) -m ruff check --line-length 110 examples tests
-	$(PYTHON) -m ruff format --line-length 110 --check examples tests
-	$(PYTHON) -m mypy --strict examples
+	$(PYTHON) -m ruff check --line-length 110 tests
+	$(PYTHON) -m ruff format --line-length 110 --check tests
 
 bench: server ## Print speed figures (PEER=redisbloom.so for ratios, ONLY=section)
 	PEER="$(PEER)" ONLY="$(ONLY)" cargo bench --locked --bench speed
@@ -76,13 +74,14 @@ $(MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 	@$(MAKE) --no-print-directory build
 	@touch $@
 
-install: $(MODULE) ## Install the module and the licence (PREFIX=, DESTDIR=)
+install: $(MODULE) ## Install the module, the program and the licence (PREFIX=, DESTDIR=)
 	install -D -m 755 $(MODULE) "$(DESTDIR)$(PREFIX)/lib/bloomline/libbloomline.so"
+	install -D -m 755 target/release/bloomline "$(DESTDIR)$(PREFIX)/bin/bloomline"
 	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/bloomline/LICENSE"
 	@echo "Add this line to redis.conf: loadmodule $$(realpath -ms "$(PREFIX)")/lib/bloomline/libbloomline.so"
 
 uninstall: ## Remove what install installed
-	rm -rf "$(DESTDIR)$(PREFIX)/lib/bloomline" "$(DESTDIR)$(PREFIX)/share/doc/bloomline"
+	rm -rf "$(DESTDIR)$(PREFIX)/bin/bloomline" "$(DESTDIR)$(PREFIX)/lib/bloomline" "$(DESTDIR)$(PREFIX)/share/doc/bloomline"
 
 package: build ## Write a tarball and a .deb to dist/
 	@scripts/package.sh $(VERSION)
@@ -93,7 +92,7 @@ clean: ## Remove what was built; data/ stays
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
-$(VENV)/installed: examples/requirements.txt tests/clients/requirements.txt
+$(VENV)/installed: tests/clients/requirements.txt
 	@scripts/setup.sh python
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r tests/clients/requirements.txt

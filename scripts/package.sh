@@ -18,7 +18,7 @@ echo "dist/$name.tar.gz"
 root=$stage/deb
 make --no-print-directory install DESTDIR="$root" PREFIX=/usr >/dev/null
 mv "$root/usr/share/doc/bloomline/LICENSE" "$root/usr/share/doc/bloomline/copyright"
-glibc=$(objdump -T "$root/usr/lib/bloomline/libbloomline.so" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
+glibc=$(objdump -T "$root/usr/lib/bloomline/libbloomline.so" "$root/usr/bin/bloomline" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
 architecture=$(dpkg --print-architecture)
 mkdir "$root/DEBIAN"
 cat >"$root/DEBIAN/control" <<CONTROL
@@ -31,7 +31,8 @@ Priority: optional
 Depends: libc6 (>= ${glibc#GLIBC_}), libgcc-s1
 Suggests: redis-server (>= 5:6.2) | valkey-server
 Description: scalable Bloom filters for Redis and Valkey
- A module with the BF.* commands, which replaces RedisBloom's Bloom filters.
+ A module that replaces RedisBloom, and the program bloomline, which loads
+ files into its filters and checks other files against them.
  To load it, add "loadmodule /usr/lib/bloomline/libbloomline.so" to redis.conf.
 CONTROL
 deb=dist/bloomline_${version}_$architecture.deb

@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod pauses;
+mod program;
 mod report;
 mod rig;
 mod storage;
@@ -10,7 +11,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 22] = [
+const SECTIONS: [(&str, fn()); 23] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("floor", throughput::floor),
@@ -28,6 +29,7 @@ const SECTIONS: [(&str, fn()); 22] = [
     ("pages", throughput::huge_pages),
     ("fresh", pauses::fresh_pages),
     ("stall", pauses::stalls),
+    ("program", program::files),
     ("accuracy", accuracy::error_and_size),
     ("cf", throughput::cuckoo),
     ("cf-redisbloom", throughput::cuckoo_redisbloom_format),

@@ -10,5 +10,7 @@ pub mod env;
 pub mod error;
 pub mod faults;
 pub(crate) mod hash;
+pub mod machine;
 pub mod pages;
 pub mod parse;
+pub mod text;

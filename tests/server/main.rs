@@ -2,6 +2,7 @@
 
 mod commands;
 mod host;
+mod program;
 #[path = "../support/mod.rs"]
 mod support;
 mod system;

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 
 use bitvec::prelude::*;
 use memchr::{memchr_iter, memchr2};
-use wide::u8x16;
 
 use crate::base::error::{Error, Result};
+use crate::base::text;
 use crate::sketch::filter::Filter;
 
 /// With these limits a call takes about a second at most.
@@ -91,7 +91,7 @@ impl<'a> Bulk<'a> {
     fn records(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let split = self.split;
         let text = if split == Split::Lines { without_mark(self.data) } else { self.data };
-        let (mut ends, mut start) = (line_feeds(text), 0);
+        let (mut ends, mut start) = (text::positions(text, *b"\n"), 0);
         std::iter::from_fn(move || match split {
             Split::Width(width) => {
                 let record = text.get(start..)?.get(..width.get())?;
@@ -130,33 +130,6 @@ impl<'a> Bulk<'a> {
         }
         bitmap
     }
-}
-
-/// The positions of the line feeds. Lines are short, so a search for each would take longer than this
-/// bitmap of 64 bytes at a time.
-#[inline(always)]
-fn line_feeds(text: &[u8]) -> impl Iterator<Item = usize> {
-    let (blocks, rest) = text.as_chunks::<64>();
-    let bitmap = |block: &[u8; 64]| {
-        let feeds = |&bytes: &[u8; 16]| u8x16::from_array(bytes).simd_eq(u8x16::splat(b'\n')).to_bitmask();
-        block.as_chunks().0.iter().rfold(0, |later, bytes| later << 16 | u64::from(feeds(bytes)))
-    };
-    let (mut read, mut feeds) = (0, 0u64);
-    std::iter::from_fn(move || {
-        while feeds == 0 {
-            feeds = match blocks.get(read) {
-                Some(block) => bitmap(block),
-                None if read == blocks.len() => {
-                    rest.iter().rfold(0, |later, &byte| later << 1 | u64::from(byte == b'\n'))
-                }
-                None => return None,
-            };
-            read += 1;
-        }
-        let position = 64 * (read - 1) + feeds.trailing_zeros() as usize;
-        feeds &= feeds - 1;
-        Some(position)
-    })
 }
 
 fn without_mark(data: &[u8]) -> &[u8] {

@@ -1,4 +1,4 @@
-//! The Lua examples. loader.rs has the Python one.
+//! The Lua examples.
 
 use crate::prelude::*;
 

@@ -4,5 +4,4 @@ pub mod clients;
 mod cluster;
 mod crashes;
 mod examples;
-mod loader;
 pub mod model;

@@ -1,0 +1,144 @@
+//! The command line. The comments on the fields are the program's help.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use bloomline::base::error::Error;
+use bloomline::base::parse;
+use bloomline::sketch::filter::params;
+use clap::{Args, Parser, Subcommand};
+
+use crate::set::MOST_SHARDS;
+
+/// Loads files of items into Bloomline filters, and checks other files against them.
+#[derive(Parser)]
+#[command(version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// A server, or any node of a cluster: redis://[user:password@]host[:port][/db], rediss://... or unix:///path
+    #[arg(
+        long,
+        global = true,
+        env = "BLOOMLINE_URL",
+        hide_env_values = true,
+        default_value = "redis://127.0.0.1:6379"
+    )]
+    pub url: String,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add the items of files to a set, which is created if needed
+    Add {
+        #[command(flatten)]
+        target: Target,
+        /// Lists or tables [default: standard input]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        reading: Reading,
+        /// Build the set anew, and swap it in when it is complete
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Print the items or rows of a file that are probably in a set
+    Check {
+        #[command(flatten)]
+        target: Target,
+        /// A list or a table [default: standard input]
+        #[arg(value_name = "FILE")]
+        list: Option<PathBuf>,
+        #[command(flatten)]
+        reading: Reading,
+        /// Print those that are certainly not in it instead
+        #[arg(long)]
+        absent: bool,
+    },
+    /// Take the items of a file out of a deletable set. They must have been added
+    Remove {
+        #[command(flatten)]
+        target: Target,
+        /// A list or a table [default: standard input]
+        #[arg(value_name = "FILE")]
+        list: Option<PathBuf>,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Copy a whole set from the server into one file
+    Save { name: String, file: PathBuf },
+    /// Copy a saved set to the server
+    Restore {
+        name: String,
+        file: PathBuf,
+        /// Overwrite a set of that name
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Show the server's filters and sets, and which are worth rebuilding
+    List {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+/// A set, and what is said about it. That describes a new set, and must be true of one that exists.
+#[derive(Args)]
+pub struct Target {
+    /// The set's key. Its shards are NAME:0-of-N and so on
+    pub name: String,
+    /// Work on a saved set, with no server
+    #[arg(long, value_name = "SET.bloom")]
+    pub file: Option<PathBuf>,
+    /// The items that the set expects, such as 2e7 [default: a fifth more than the files have, or a million for a pipe]
+    #[arg(long, value_parser = capacity, help_heading = SHAPE)]
+    pub capacity: Option<u64>,
+    /// The rate of false positives [default: 0.01, or the server's for a deletable set]
+    #[arg(long, value_parser = error_rate, help_heading = SHAPE)]
+    pub error: Option<f64>,
+    /// The keys that the set is spread over [default: 1]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_SHARDS)), help_heading = SHAPE)]
+    pub shards: Option<u32>,
+    /// Forget each item this long after it was last added
+    #[arg(long, value_name = "SECONDS", value_parser = window, conflicts_with = "deletable", help_heading = SHAPE)]
+    pub window: Option<NonZeroU32>,
+    /// Allow items to be removed
+    #[arg(long, help_heading = SHAPE)]
+    pub deletable: bool,
+}
+
+const SHAPE: &str = "For a new set";
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading")]
+pub struct Reading {
+    /// Read a table, and take the items from this column. The first is 1
+    #[arg(long, value_name = "NAME|NUMBER")]
+    pub column: Option<String>,
+    /// The sheet of an xlsx file
+    #[arg(long, value_name = "NAME|NUMBER")]
+    pub sheet: Option<String>,
+    /// Keep the spaces around items
+    #[arg(long)]
+    pub exact: bool,
+}
+
+fn capacity(text: &str) -> Result<u64, String> {
+    let items = parse::whole(text.replace('_', "").as_bytes())
+        .ok_or("give a whole number, such as 20000000 or 2e7")?;
+    params::check_capacity(items).map_err(reason)
+}
+
+fn error_rate(text: &str) -> Result<f64, String> {
+    let rate = params::parse_error_rate(text.as_bytes())
+        .or(Err("give a fraction between 0 and 1, such as 0.01 for 1%"))?;
+    params::check_error_floor(rate).map_err(reason)
+}
+
+fn window(text: &str) -> Result<NonZeroU32, String> {
+    params::parse_window(text.as_bytes()).map_err(reason)
+}
+
+fn reason(error: Error) -> String {
+    error.reason()
+}

@@ -1,0 +1,64 @@
+//! The things that the program does.
+
+mod add;
+mod backup;
+mod check;
+mod list;
+mod remove;
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::args::{Arguments, Command, Target};
+use crate::input::Input;
+use crate::server::staging::Staging;
+use crate::server::{self, Link, RemoteSet};
+use crate::set::{self, Set};
+use crate::{local, set_file};
+
+pub fn run(Arguments { command, url }: Arguments) -> Result<()> {
+    match command {
+        Command::Add { target, files, reading, replace } => {
+            add::run(&url, &target, &Input::new(files, reading)?, replace)
+        }
+        Command::Check { target, list, reading, absent } => {
+            let input = Input::new(list, reading)?;
+            check::run(&mut *open(&url, &target)?, &input, absent)
+        }
+        Command::Remove { target, list, reading } => {
+            let (input, _lock) = (Input::new(list, reading)?, target.file.as_deref().map(lock).transpose()?);
+            remove::run(&target.name, &mut *open(&url, &target)?, &input)
+        }
+        Command::Save { name, file } => backup::save(open_on_server(&url, &name, None)?, &name, &file),
+        Command::Restore { name, file, replace } => backup::restore(&url, &name, &file, replace),
+        Command::List { json } => list::run(&Link::connect(&url)?, json),
+    }
+}
+
+/// The set, which must exist and be as the options say.
+fn open(url: &str, target: &Target) -> Result<Box<dyn Set>> {
+    let mut set = match &target.file {
+        Some(path) => local::open(path)?,
+        None => Box::new(open_on_server(url, &target.name, target.shards)?),
+    };
+    target.check(&mut *set).map(|()| set)
+}
+
+fn open_on_server(url: &str, name: &str, shards: Option<u32>) -> Result<RemoteSet> {
+    let mut link = Link::connect(url)?;
+    let found = server::find(&mut link, name, shards)?;
+    let shards = found.with_context(|| {
+        format!("there is no filter at {name}; bloomline list shows those that there are")
+    })?;
+    RemoteSet::open(Staging::new(link), set::keys(name, shards))
+}
+
+/// Keeps a second program from writing the file meanwhile. The lock is on the folder, since the file is replaced.
+fn lock(path: &Path) -> Result<File> {
+    let folder = set_file::folder_of(path);
+    File::open(folder)
+        .and_then(|file| file.lock().map(|()| file))
+        .with_context(|| folder.display().to_string())
+}

@@ -1,0 +1,226 @@
+//! Lists and tables as people save them, as batches of items.
+
+pub mod batch;
+mod file;
+mod header;
+mod list;
+mod sheet;
+mod table;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
+use indicatif::ProgressBar;
+
+use self::batch::Batch;
+use self::file::Opened;
+use crate::args::Reading;
+use crate::interrupt;
+use crate::report::{self, counted};
+
+/// The limit on a line of a list, and on a row of a table.
+const LONGEST_LINE: usize = 1 << 20;
+
+/// Takes the rows of a file in order.
+trait Rows {
+    /// `item` may be empty, and may have spaces around it. `row` is the whole row of a table.
+    fn row(&mut self, item: &[u8], row: Option<&[u8]>) -> Result<()>;
+    fn header(&mut self, row: &[u8]);
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub items: u64,
+    trimmed: u64,
+}
+
+impl Totals {
+    /// The end of a summary.
+    pub fn remark(self) -> String {
+        match self.trimmed {
+            0 => String::new(),
+            trimmed => format!("; spaces were trimmed from {}", counted(trimmed, "item")),
+        }
+    }
+}
+
+/// Trims and counts items, and hands them on in batches.
+struct Batcher<S> {
+    exact: bool,
+    totals: Totals,
+    /// `None` if the items are only counted.
+    batch: Option<Batch>,
+    send: S,
+}
+
+/// The item without spaces of any script around it, or the byte-order mark of a file that was appended.
+#[inline(always)]
+fn trimmed(item: &[u8]) -> &[u8] {
+    let is_plain = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_plain(item.first()) && is_plain(item.last()) {
+        item
+    } else {
+        item.trim_with(|it| it.is_whitespace() || it == '\u{feff}')
+    }
+}
+
+impl<S: FnMut(Batch) -> Result<()>> Rows for Batcher<S> {
+    #[inline(always)]
+    fn row(&mut self, raw: &[u8], row: Option<&[u8]>) -> Result<()> {
+        let item = if self.exact { raw } else { trimmed(raw) };
+        if item.is_empty() {
+            return Ok(());
+        }
+        ensure!(row.is_none() || item.find_byteset(b"\r\n").is_none(), "the item has a line break in it");
+        self.totals.items += 1;
+        self.totals.trimmed += u64::from(item.len() < raw.len());
+        let Some(batch) = &mut self.batch else { return Ok(()) };
+        batch.push(item, row.unwrap_or(item));
+        if batch.is_full() { (self.send)(batch.take()) } else { Ok(()) }
+    }
+
+    fn header(&mut self, row: &[u8]) {
+        self.batch.iter_mut().for_each(|batch| batch.push_header(row));
+    }
+}
+
+#[derive(Clone)]
+pub struct Input {
+    /// `-` is standard input.
+    paths: Vec<PathBuf>,
+    reading: Reading,
+}
+
+impl Input {
+    pub fn new(paths: impl IntoIterator<Item = PathBuf>, reading: Reading) -> Result<Self> {
+        let mut paths: Vec<_> = paths.into_iter().collect();
+        if paths.is_empty() {
+            paths.push("-".into());
+        }
+        for path in paths.iter().filter(|path| !is_stdin(path)) {
+            ensure!(!path.metadata().with_context(|| label(path))?.is_dir(), "{} is a folder", label(path));
+        }
+        Ok(Self { paths, reading })
+    }
+
+    /// The bytes of all the files, unless one is a pipe.
+    fn bytes(&self) -> Option<u64> {
+        self.paths.iter().map(|path| regular_size(path)).sum()
+    }
+
+    /// Reads all that can be read twice, so that a bad file is refused before anything is written. Returns
+    /// the number of items, unless some come from a pipe.
+    pub fn count(&self) -> Result<Option<u64>> {
+        let paths = self.paths.iter().filter(|path| regular_size(path).is_some()).cloned().collect();
+        let mut batches = Self { paths, reading: self.reading.clone() }.start("Counting", None);
+        batches.next().transpose()?;
+        Ok(self.bytes().map(|_| batches.totals().items))
+    }
+
+    /// Batches like `empty`, of which there is at least one.
+    pub fn batches(&self, verb: &'static str, empty: Batch) -> Batches {
+        self.clone().start(verb, Some(empty))
+    }
+
+    fn start(self, verb: &'static str, batch: Option<Batch>) -> Batches {
+        let (bar, (sender, queue)) = (report::progress(verb, self.bytes()), mpsc::sync_channel(1));
+        let shown = bar.clone();
+        let reader = std::thread::spawn(move || {
+            let send = |batch| sender.send(batch).ok().context("the work has ended");
+            let mut rows = Batcher { exact: self.reading.exact, totals: Totals::default(), batch, send };
+            for path in &self.paths {
+                read(path, &self.reading, &shown, &mut rows).with_context(|| label(path))?;
+            }
+            rows.batch.map_or(Ok(()), send).map(|()| rows.totals)
+        });
+        Batches { queue, reader: Some(reader), bar, totals: Totals::default() }
+    }
+}
+
+/// Batches that another thread reads ahead. After a failure that thread is left behind, since it may be
+/// waiting for a pipe.
+pub struct Batches {
+    queue: Receiver<Batch>,
+    reader: Option<JoinHandle<Result<Totals>>>,
+    bar: ProgressBar,
+    totals: Totals,
+}
+
+impl Batches {
+    /// Of all the items, once they have been read.
+    pub fn totals(self) -> Totals {
+        self.totals
+    }
+
+    /// Hides the progress bar while `work` prints.
+    pub fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.bar.suspend(work)
+    }
+
+    fn receive(&mut self) -> Result<Option<Batch>> {
+        loop {
+            let received = self.queue.recv_timeout(Duration::from_millis(50));
+            // This comes after, because Ctrl-C also ends the program that feeds a pipe.
+            interrupt::check()?;
+            match received {
+                Ok(batch) => return Ok(Some(batch)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        if let Some(reader) = self.reader.take() {
+            self.totals = reader.join().ok().context("the input could not be read")??;
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        self.receive().transpose()
+    }
+}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn regular_size(path: &Path) -> Option<u64> {
+    path.metadata()
+        .ok()
+        .filter(|it| it.is_file() && !is_stdin(path) && !path.starts_with("/dev"))
+        .map(|it| it.len())
+}
+
+fn label(path: &Path) -> String {
+    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+fn read(path: &Path, reading: &Reading, bar: &ProgressBar, rows: &mut impl Rows) -> Result<()> {
+    let (column, name) = (reading.column.as_deref(), path.to_string_lossy().to_lowercase());
+    let has_extension =
+        |extension| name.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(extension);
+    match file::open(path, bar)? {
+        Opened::Workbook(bytes) => {
+            let text = sheet::as_csv(bytes, reading.sheet.as_deref())?;
+            table::read(&text[..], Some(b','), column, rows)
+        }
+        Opened::Text(_) if reading.sheet.is_some() => bail!("--sheet is for xlsx files, and this is text"),
+        Opened::Text(text) if column.is_some() || has_extension(".csv") || has_extension(".tsv") => {
+            table::read(text, None, column, rows)
+        }
+        Opened::Text(text) => list::read(text, rows),
+    }
+}

@@ -1,0 +1,176 @@
+//! A set in a file, which is loaded into the module's own filters and needs no server.
+
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context, Result, anyhow};
+use bloomline::base::cost::Cost;
+use bloomline::base::env::Env;
+use bloomline::base::error::{self, Error};
+use bloomline::base::machine;
+use bloomline::sketch::filter::bf::BloomFilter;
+use bloomline::sketch::filter::bf::blueprint::Blueprint;
+use bloomline::sketch::filter::cf::DeletableFilter;
+use bloomline::sketch::filter::cf_params::CfParams;
+use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
+use bloomline::sketch::filter::params::Params;
+use bloomline::sketch::filter::{Filter, batch};
+
+use crate::input::batch::Lines;
+use crate::set::{Action, Answers, Facts, Kind, Set, Shape};
+use crate::set_file::{Reader, Writer};
+
+struct Machine;
+
+impl Env for Machine {
+    fn now(&self) -> u64 {
+        UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+    }
+
+    fn admit(&self, extra: Cost, _: u64) -> error::Result<()> {
+        // Asking the kernel takes too long for a small step.
+        if extra.bytes < 1 << 20 { Ok(()) } else { machine::admit(extra.bytes, || false) }
+    }
+
+    fn is_replay(&self) -> bool {
+        false
+    }
+}
+
+trait Shard: Filter + Dump {
+    fn facts(&self) -> Facts;
+    fn reserved(&self) -> u64;
+    fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Added;
+}
+
+impl Shard for BloomFilter {
+    fn facts(&self) -> Facts {
+        let (Params { error, seed, window, .. }, counts) = (self.params(), self.counts(&Machine));
+        let (kind, current_error) = (window.map_or(Kind::Plain, Kind::Window), self.current_error(&Machine));
+        let (items, capacity, layers) = (counts.items, counts.capacity, counts.layers as u64);
+        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: size(self) }
+    }
+
+    fn reserved(&self) -> u64 {
+        self.params().capacity
+    }
+
+    fn remove(&mut self, _: &[&[u8]], _: &mut [bool]) -> batch::Added {
+        batch::Added { error: Some(Error::WrongType), ..Default::default() }
+    }
+}
+
+impl Shard for DeletableFilter {
+    fn facts(&self) -> Facts {
+        let (CfParams { error, seed, .. }, counts) = (self.params(), self.counts());
+        let (kind, current_error) = (Kind::Deletable, counts.current_error);
+        let (items, capacity, layers) = (counts.items, counts.capacity, counts.layers as u64);
+        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: size(self) }
+    }
+
+    fn reserved(&self) -> u64 {
+        self.params().capacity
+    }
+
+    fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Added {
+        self.delete_batch(items, removed)
+    }
+}
+
+fn size(filter: &impl Filter) -> u64 {
+    filter.size()
+}
+
+fn plainly(error: Error) -> anyhow::Error {
+    anyhow!(error.reason())
+}
+
+struct FileSet<F> {
+    path: PathBuf,
+    shards: Vec<F>,
+    facts: Vec<Facts>,
+}
+
+fn boxed<F: Shard>(path: &Path, count: u32, mut make: impl FnMut() -> Result<F>) -> Result<Box<dyn Set>> {
+    let shards: Vec<_> =
+        (0..count).map(|_| make()).collect::<Result<_>>().with_context(|| path.display().to_string())?;
+    Ok(Box::new(FileSet { path: path.into(), facts: shards.iter().map(F::facts).collect(), shards }))
+}
+
+pub fn open(path: &Path) -> Result<Box<dyn Set>> {
+    let mut reader = Reader::open(path)?;
+    match reader.deletable {
+        true => boxed(path, reader.shards, || load::<DeletableFilter>(&mut reader)),
+        false => boxed(path, reader.shards, || load::<BloomFilter>(&mut reader)),
+    }
+}
+
+fn load<F: Shard>(reader: &mut Reader) -> Result<F> {
+    let (_, header) = reader.chunk()?.context("a filter has no header")?;
+    let mut filter = F::from_header(&header).and_then(|allocate| allocate(&Machine)).map_err(plainly)?;
+    while let Some((cursor, data)) = reader.chunk()? {
+        match filter.load_chunk(cursor, &data, &Machine) {
+            // A filter in RedisBloom's format grew while it was saved, and is whole without that layer.
+            Ok(_) | Err(Error::ChunkOutside) => {}
+            Err(error) => return Err(plainly(error)),
+        }
+    }
+    filter.check_whole().map(|()| filter).map_err(plainly)
+}
+
+pub fn create(path: &Path, Shape { kind, error, capacity, shards }: Shape) -> Result<Box<dyn Set>> {
+    // This refuses a path that cannot be written before any work is done.
+    drop(Writer::create(path, false, shards)?);
+    if kind == Kind::Deletable {
+        let params =
+            CfParams { capacity, error: error.unwrap_or(CfParams::DEFAULT.error), ..CfParams::DEFAULT };
+        return boxed(path, shards, || DeletableFilter::create(&params, &Machine).map_err(plainly));
+    }
+    let params = Params {
+        capacity,
+        error: error.unwrap_or(Params::DEFAULT.error),
+        window: kind.window(),
+        ..Params::DEFAULT
+    };
+    boxed(path, shards, || {
+        Blueprint::new(params, &Machine).and_then(|plan| plan.build(&Machine)).map_err(plainly)
+    })
+}
+
+impl<F: Shard> Set for FileSet<F> {
+    fn facts(&self) -> &[Facts] {
+        &self.facts
+    }
+
+    fn reserved(&mut self) -> Result<Option<u64>> {
+        Ok(Some(self.shards[0].reserved()))
+    }
+
+    fn apply(&mut self, action: Action, shard: usize, items: &Lines) -> Result<Answers> {
+        let (filter, mut answers) = (&mut self.shards[shard], batch::Answers::new());
+        let error = match action {
+            Action::Check => {
+                filter.contains(items.iter(), &mut answers, &Machine);
+                None
+            }
+            Action::Add => filter
+                .catch_up(&Machine)
+                .err()
+                .or_else(|| filter.add(items.iter(), &mut answers, &Machine).error),
+            Action::Remove => {
+                batch::write(items.iter(), &mut answers, |items, removed| filter.remove(items, removed)).error
+            }
+        };
+        error.map_or_else(|| Ok(answers.into_iter().collect()), |error| Err(plainly(error)))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let mut writer = Writer::create(&self.path, self.kind() == Kind::Deletable, self.shards())?;
+        for filter in &self.shards {
+            writer.chunk(HEADER_CURSOR, &filter.header())?;
+            filter.chunks().try_for_each(|chunk| writer.chunk(chunk.cursor, &chunk.data))?;
+            writer.end_shard()?;
+        }
+        writer.finish().map(drop)
+    }
+}

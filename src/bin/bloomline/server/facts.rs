@@ -1,0 +1,64 @@
+//! Asking the server about one filter.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use redis::{Cmd, FromRedisValue, Value, cmd};
+
+use super::Link;
+use crate::set::{Facts, Kind};
+
+/// What TYPE calls filters, with the family of their commands.
+pub const TYPES: [(&str, &str); 4] =
+    [("bloomline", "BF"), ("MBbloom--", "BF"), ("bloomlnCF", "CF"), ("MBbloomCF", "CF")];
+
+pub fn command(family: &str, key: impl redis::ToRedisArgs) -> Cmd {
+    cmd(&format!("{family}.INFO")).arg(key).arg("ALL").clone()
+}
+
+pub fn parse(family: &str, reply: Value) -> Result<Facts> {
+    let fields = HashMap::<String, Value>::from_redis_value(reply)?;
+    fn field<T: FromRedisValue>(fields: &HashMap<String, Value>, name: &str) -> Result<T> {
+        Ok(T::from_redis_value_ref(fields.get(name).unwrap_or(&Value::Nil))?)
+    }
+    let window = field::<Option<u32>>(&fields, "Window")?.and_then(std::num::NonZeroU32::new);
+    Ok(Facts {
+        kind: if family == "CF" { Kind::Deletable } else { window.map_or(Kind::Plain, Kind::Window) },
+        seed: field(&fields, "Seed")?,
+        error: field(&fields, "Error rate")?,
+        current_error: field(&fields, "Current error rate")?,
+        items: field(&fields, "Number of items inserted")?,
+        capacity: field(&fields, "Capacity")?,
+        layers: field(&fields, "Number of filters")?,
+        bytes: field(&fields, "Size")?,
+    })
+}
+
+/// The family of the filter at a key, or `None` if there is no such key.
+pub fn family(link: &mut Link, key: &str) -> Result<Option<&'static str>> {
+    let name: String = link.read(key, cmd("TYPE").arg(key))?;
+    match TYPES.iter().find(|(known, _)| *known == name) {
+        None if name != "none" => bail!("{key} is a {name}, not a filter"),
+        found => Ok(found.map(|(_, family)| *family)),
+    }
+}
+
+pub fn of(link: &mut Link, key: &str) -> Result<Facts> {
+    let family = family(link, key)?.with_context(|| format!("the key {key} is missing"))?;
+    parse(family, link.read(key, &command(family, key)).with_context(|| key.to_owned())?)
+}
+
+/// The capacity that a filter was created with. RedisBloom's cuckoo filter keeps only a rounded one.
+pub fn reserved(link: &mut Link, key: &str, facts: &Facts) -> Result<Option<u64>> {
+    if facts.kind == Kind::Deletable {
+        let first_layers = (0..facts.layers as u32).map(|depth| 16u64.saturating_pow(depth));
+        return Ok(facts.seed.map(|_| facts.capacity / first_layers.sum::<u64>()));
+    }
+    if facts.kind != Kind::Plain {
+        return Ok((facts.layers == 1).then_some(facts.capacity));
+    }
+    let layers: Vec<String> = link.read(key, cmd("BF.DEBUG").arg(key))?;
+    Ok(layers
+        .get(1)
+        .and_then(|first| first.split(' ').find_map(|field| field.strip_prefix("capacity:")?.parse().ok())))
+}

@@ -1,0 +1,244 @@
+//! Finding, creating and changing a set on a server.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Context, Result, bail, ensure};
+use redis::{Cmd, cmd};
+
+use super::staging::Staging;
+use super::{Link, facts};
+use crate::input::batch::Lines;
+use crate::report::{self, counted};
+use crate::set::{self, Action, Answers, Facts, Kind, Set, Shape};
+
+/// A set of more shards is found only if their number is given.
+const MOST_FOUND_SHARDS: u32 = 1024;
+/// The server's default for `proto-max-bulk-len`.
+const LONGEST_MIGRATION: u64 = 512 << 20;
+
+/// The number of shards of the set with this name, if there is one.
+pub fn find(link: &mut Link, name: &str, wanted: Option<u32>) -> Result<Option<u32>> {
+    // Two shards of each number are tried, in case one has been lost.
+    let numbers = (2..=MOST_FOUND_SHARDS).chain(wanted.filter(|&shards| shards > MOST_FOUND_SHARDS));
+    let probes =
+        numbers.flat_map(|shards| [0, 1].map(|index| (shards, format!("{name}:{index}-of-{shards}"))));
+    let (numbers, keys): (Vec<_>, Vec<_>) = [(1, name.to_owned())].into_iter().chain(probes).unzip();
+    let exist = match link.exist(&keys) {
+        // An ACL may allow just the set's own keys.
+        Err(error) if error.to_string().starts_with("NOPERM") => {
+            let shards = wanted.unwrap_or(1);
+            return Ok(link.exist(&set::keys(name, shards))?.contains(&true).then_some(shards));
+        }
+        exist => exist?,
+    };
+    let found: BTreeSet<_> =
+        numbers.into_iter().zip(exist).filter_map(|(shards, exists)| exists.then_some(shards)).collect();
+    if wanted.is_some_and(|shards| found.contains(&shards)) {
+        return Ok(wanted);
+    }
+    ensure!(
+        found.len() <= 1,
+        "there are several sets named {name}, with {found:?} shards; choose one with --shards"
+    );
+    Ok(found.first().copied())
+}
+
+pub struct RemoteSet {
+    pub staging: Staging,
+    pub keys: Vec<String>,
+    facts: Vec<Facts>,
+    /// The fewest items that each shard should count, if it only gains them.
+    expected: Vec<u64>,
+    /// The keys of a replaced set that had another number of shards.
+    outdated: Vec<String>,
+    /// Items that a broken connection may have added twice, or left in.
+    doubtful: u64,
+}
+
+impl RemoteSet {
+    pub fn open(mut staging: Staging, keys: Vec<String>) -> Result<Self> {
+        let facts: Vec<_> =
+            keys.iter().map(|key| facts::of(&mut staging.link, key)).collect::<Result<_>>()?;
+        if let Some(odd) = facts.iter().position(|it| it.kind != facts[0].kind) {
+            bail!("{} is {}, but {} is {}", keys[0], facts[0].kind, keys[odd], facts[odd].kind);
+        }
+        let expected = facts.iter().map(|it| it.items).collect();
+        Ok(Self { staging, keys, facts, expected, outdated: Vec::new(), doubtful: 0 })
+    }
+
+    /// Builds a set under temporary keys. `fill` is given the key of each shard in turn. The set takes
+    /// the place of the set of `old` shards at [`Set::finish`].
+    pub fn stage(
+        mut staging: Staging,
+        name: &str,
+        shards: u32,
+        old: Option<u32>,
+        mut fill: impl FnMut(&mut Link, &str) -> Result<()>,
+    ) -> Result<Self> {
+        let outdated = old.filter(|&old| old != shards).map_or(Vec::new(), |old| set::keys(name, old));
+        let mut keys = set::keys(name, shards);
+        for key in keys.iter().chain(&outdated) {
+            // A key of another type is never overwritten.
+            facts::family(&mut staging.link, key)?;
+        }
+        for key in &mut keys {
+            crate::interrupt::check()?;
+            let temporary = staging.stand_in(key);
+            fill(&mut staging.link, &temporary).with_context(|| format!("creating {key}"))?;
+            *key = temporary;
+        }
+        Ok(Self { outdated, ..Self::open(staging, keys)? })
+    }
+
+    /// With `replace`, the set stays under temporary keys until it is finished.
+    pub fn create(mut link: Link, name: &str, shape: Shape, old: Option<u32>, replace: bool) -> Result<Self> {
+        let keys = set::keys(name, shape.shards);
+        if link.is_cluster() {
+            warn_if_too_large(&mut link, &keys[0], shape)?;
+        }
+        let reserve =
+            |link: &mut Link, key: &str| match link.write(key, &described("RESERVE", Some(key), shape)) {
+                // The reply to an earlier try was lost, or another loader was quicker.
+                Err(error) if error.to_string() == "item exists" => Ok(()),
+                outcome => outcome,
+            };
+        if replace {
+            return Self::stage(Staging::new(link), name, shape.shards, old, reserve);
+        }
+        for (made, key) in keys.iter().enumerate() {
+            if let Err(error) = reserve(&mut link, key) {
+                keys[..made].iter().try_for_each(|key| link.write(key, cmd("UNLINK").arg(key)))?;
+                return Err(error.context(format!("creating {key}")));
+            }
+        }
+        Self::open(Staging::new(link), keys)
+    }
+
+    fn items_now(&mut self, shard: usize) -> Result<u64> {
+        Ok(facts::of(&mut self.staging.link, &self.keys[shard])?.items)
+    }
+
+    /// A deletable filter counts each add and each removal, so a call must not run twice. If its reply is
+    /// lost, the filter's count tells whether it ran.
+    fn change_once(&mut self, action: Action, shard: usize, command: &Cmd, items: u64) -> Result<Vec<u8>> {
+        let key = self.keys[shard].clone();
+        loop {
+            let (before,): (u64,) = self.staging.link.read(&key, cmd("CF.INFO").arg(&key).arg("ITEMS"))?;
+            if let Some(bitmap) = self.staging.link.write_once(&key, command)? {
+                return Ok(bitmap);
+            }
+            let now = self.items_now(shard)?;
+            let has_run = if action == Action::Add { now == before + items } else { now + items == before };
+            if now != before && !has_run {
+                self.doubtful += items;
+            }
+            // In doubt, the safe side is a copy too many.
+            if has_run || now != before && action == Action::Remove {
+                return Ok(vec![u8::MAX; items.div_ceil(8) as usize]);
+            }
+        }
+    }
+}
+
+/// The RESERVE or PLAN command for a shard.
+fn described(verb: &str, key: Option<&str>, Shape { kind, error, capacity, .. }: Shape) -> Cmd {
+    let mut command = cmd(&format!("{}.{verb}", kind.family()));
+    match kind {
+        Kind::Deletable => command.arg(key).arg(capacity).arg(error.map(|rate| ("ERROR", rate))),
+        _ => command
+            .arg(key)
+            .arg(error)
+            .arg(capacity)
+            .arg(kind.window().map(|seconds| ("WINDOW", seconds.get()))),
+    };
+    command
+}
+
+fn warn_if_too_large(link: &mut Link, key: &str, shape: Shape) -> Result<()> {
+    let plan: HashMap<String, Option<f64>> = link.read(key, &described("PLAN", None, shape))?;
+    let bytes = plan.get("Size at capacity").copied().flatten().unwrap_or_default() as u64;
+    // Hosted servers often hide CONFIG.
+    let setting = link.read::<HashMap<String, u64>>(key, cmd("CONFIG").arg("GET").arg("proto-max-bulk-len"));
+    let limit = setting.ok().and_then(|it| it.into_values().next()).unwrap_or(LONGEST_MIGRATION);
+    if bytes > limit {
+        let enough = (bytes * u64::from(shape.shards)).div_ceil(limit / 10 * 9);
+        report::say(format_args!(
+            "warning: each key will take {}, and MIGRATE moves at most {} when the cluster is resharded; --shards {enough} would do",
+            report::size(bytes),
+            report::size(limit)
+        ));
+    }
+    Ok(())
+}
+
+impl Set for RemoteSet {
+    fn facts(&self) -> &[Facts] {
+        &self.facts
+    }
+
+    fn reserved(&mut self) -> Result<Option<u64>> {
+        facts::reserved(&mut self.staging.link, &self.keys[0], &self.facts[0])
+    }
+
+    fn apply(&mut self, action: Action, shard: usize, items: &Lines) -> Result<Answers> {
+        let (key, kind) = (self.keys[shard].clone(), self.kind());
+        let verb = match action {
+            Action::Add => "BULKADD",
+            Action::Check => "BULKEXISTS",
+            Action::Remove => "BULKDEL",
+        };
+        let mut command = cmd(&format!("{}.{verb}", kind.family()));
+        command.arg(&key).arg((action == Action::Add).then_some("NOCREATE")).arg("LINES").arg(items.data());
+        let reply = match action {
+            Action::Check => self.staging.link.read(&key, &command),
+            _ if kind == Kind::Deletable => self.change_once(action, shard, &command, items.len() as u64),
+            _ => self.staging.link.write(&key, &command),
+        };
+        let mut answers = match reply.map_err(|error| format!("{error:#}")) {
+            Ok(bitmap) => Answers::from_vec(bitmap),
+            // A filter of many layers takes fewer items a call.
+            Err(text) if text.starts_with("too many items") && items.len() > 1 => {
+                let [first, second] = items.halves();
+                let mut answers = self.apply(action, shard, &first)?;
+                answers.extend_from_bitslice(&self.apply(action, shard, &second)?);
+                return Ok(answers);
+            }
+            // What follows would count the items of this call only.
+            Err(text) => {
+                bail!("stopped partway at {key}: {}", text.split("; the first").next().unwrap_or_default())
+            }
+        };
+        answers.truncate(items.len());
+        match action {
+            // A key that has gone would call every item absent.
+            Action::Check if answers.not_any() => {
+                ensure!(
+                    self.staging.link.read::<bool>(&key, cmd("EXISTS").arg(&key))?,
+                    "the key {key} has gone"
+                );
+            }
+            Action::Add if kind.window().is_none() => self.expected[shard] += answers.count_ones() as u64,
+            Action::Add | Action::Remove => self.expected[shard] = 0,
+            Action::Check => {}
+        }
+        Ok(answers)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        for shard in 0..if self.staging.link.breaks > 0 { self.keys.len() } else { 0 } {
+            let (now, key) = (self.items_now(shard)?, &self.keys[shard]);
+            ensure!(
+                now >= self.expected[shard],
+                "the server came back without some of the items of {key}; load them again"
+            );
+        }
+        if self.doubtful > 0 {
+            let items = counted(self.doubtful, "item");
+            report::say(format_args!(
+                "warning: the connection broke, so {items} may each have a copy too many in the set"
+            ));
+        }
+        self.staging.swap()?;
+        self.outdated.iter().try_for_each(|key| self.staging.link.write(key, cmd("UNLINK").arg(key)))
+    }
+}

@@ -1,0 +1,185 @@
+//! Creating, finding, rebuilding and listing sets on one server.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::{User, finish, keys, list};
+use crate::prelude::*;
+
+#[test]
+fn a_new_set_is_sized_from_its_files_and_says_so() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    let said =
+        user.write("a", list("", 0..600)).write("b", list("", 600..1000)).run("add f a b --error 1e-9");
+    assert_eq!(
+        said.summary,
+        "created f for 1200 items (a fifth more than the 1000 given): plain, error rate 1e-9\n1000 items, 1000 of them new\n"
+    );
+    user.pipe("add piped", b"x").unwrap();
+    user.run("add given a --capacity 2e4 --window 60");
+    assert_eq!(
+        ["f", "piped", "given"].map(|key| client.info::<u64>(key, "CAPACITY")),
+        [1200, 1_000_000, 20_000]
+    );
+    assert_eq!(client.info::<u64>("given", "WINDOW"), 60);
+}
+
+#[test]
+fn shards_go_by_crc32_and_are_found_again_and_a_contradiction_shows_both_values() {
+    for format in FORMATS {
+        let (server, mut client) = start_with("", format);
+        let (user, line) = (User::of(&server), "add f a --shards 3 --capacity 3000 --error 1e-9");
+        user.write("a", list("", 0..5000)).run(line);
+        let crc = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+        for item in items("", 0..100) {
+            assert_eq!(client.present(&format!("f:{}-of-3", crc.checksum(item.as_bytes()) % 3), &[item]), 1);
+        }
+        assert_eq!(user.run(line).summary, "5000 items, 0 of them new\n");
+        assert_eq!(user.write("b", list("", 4998..5002)).output("check f b"), ":4998\n:4999\n");
+        assert_eq!(user.output("check --absent --shards 3 f b"), ":5000\n:5001\n");
+        user.fails("add f b --shards 4", "f has 3 shards, not 4");
+        user.fails("add f b --error 0.01", "f has an error rate of 1e-9, not 0.01");
+        user.fails("add f b --capacity 9000", "f was created for about 2999 items, not 9000");
+        user.fails("add f b --deletable", "f is plain, not deletable");
+        user.fails("remove f b", "nothing can be removed");
+        user.fails("check typo b", "no filter at typo");
+        client.run("SET text 1; DEL f:0-of-3");
+        user.fails("add text b --replace", "text is a string");
+        user.fails("add f b", "the key f:0-of-3 is missing");
+        user.run("add f b --replace");
+        assert_eq!(keys(&mut client), ["f:0-of-3", "f:1-of-3", "f:2-of-3", "text"]);
+    }
+}
+
+#[test]
+fn a_deep_filter_gets_smaller_calls_and_a_full_one_stops_the_load() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    client.run("BF.RESERVE deep 0.01 70 EXPANSION 1; BF.RESERVE full 0.01 1000 NONSCALING");
+    user.write("a", list("", 0..120_000)).run("add deep a");
+    assert_eq!(user.output("check deep a --absent"), "");
+    assert_eq!(
+        user.pipe("add full a", b"").unwrap_err(),
+        "stopped partway at full: non scaling filter is full\n"
+    );
+}
+
+#[test]
+fn readers_see_the_old_set_until_a_rebuild_is_complete_and_ctrl_c_leaves_nothing() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    user.pipe("add f --capacity 10 --error 1e-9", list("old", 0..1000).as_bytes()).unwrap();
+    client.run("EXPIRE f 9999");
+    for interrupt in [true, false] {
+        let mut child = user.spawn("add f --replace");
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(list("new", 0..100_000).as_bytes()).unwrap();
+        wait_until("the rebuild is under way", || keys(&mut client).len() == 2);
+        assert_eq!(client.present("f", &items("old", 0..1000)), 1000);
+        if interrupt {
+            std::process::Command::new("sh")
+                .args(["-c", "kill -INT $0", &child.id().to_string()])
+                .status()
+                .unwrap();
+        }
+        drop(input);
+        assert_eq!(finish(child).err(), interrupt.then(|| "interrupted\n".into()));
+        assert_eq!(keys(&mut client), ["f"]);
+        assert_eq!(client.present("f", &items("new", 0..100_000)), if interrupt { 0 } else { 100_000 });
+    }
+    assert_eq!((client.info("f", "FILTERS"), client.info("f", "ERROR")), (1, 1e-9));
+    assert!(client.get::<i64>("TTL f") > 9000);
+}
+
+#[test]
+fn the_summaries_say_what_repeats_and_strangers_did() {
+    let (server, _client) = start();
+    let user = User::of(&server);
+    user.write("a", list("", 0..1000)).write("b", ":1\nother\n");
+    assert_contains(
+        user.run("add f a --deletable --shards 2 --error 1e-9").summary,
+        "1000 items, all of them new",
+    );
+    assert_contains(user.run("add f a --capacity 1200").summary, "1000 of them probably in the set already");
+    assert_contains(
+        user.run("remove f a").summary,
+        "1000 items, 1000 of them removed; 1000 still read as present",
+    );
+    assert_eq!(user.run("remove f a").summary, "1000 items, 1000 of them removed\n");
+    assert_eq!(user.output("check f a"), "");
+    assert_contains(
+        user.pipe("add f", b":1\n:1\n").unwrap().summary,
+        "2 items, 1 of them probably in the set",
+    );
+    assert_contains(user.run("remove f b").summary, "warning: the set did not hold 1 item of the list");
+}
+
+#[test]
+fn list_shows_each_set_once_and_marks_those_worth_rebuilding() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    user.write("a", list("", 0..1000)).run("add sharded a --shards 3 --deletable");
+    user.run("add grown a --capacity 100 --error 1e-9");
+    client.run("SET text 1; BF.RESERVE part:0-of-2 0.01 100; BF.RESERVE roomy\x1b 0.01 1000000; BF.RESERVE w 0.01 100 WINDOW 60");
+    let sets: Vec<serde_json::Value> = serde_json::from_str(&user.output("list --json")).unwrap();
+    let seen: Vec<_> = sets
+        .iter()
+        .map(|set| json!([set["name"], set["kind"], set["shards"], set["items"], set["rebuild"]]))
+        .collect();
+    let expected = json!([
+        ["grown", "plain", 1, 1000, "outgrown"],
+        ["part", "plain", 2, 0, "incomplete"],
+        ["roomy\x1b", "plain", 1, 0, "mostly empty"],
+        ["sharded", "deletable", 3, 1000, null],
+        ["w", "window", 1, 0, null]
+    ]);
+    assert_eq!(json!(seen), expected);
+    let table = user.output("list");
+    assert!(table.starts_with("NAME ") && table.lines().count() == 6 && !table.contains('\x1b'), "{table}");
+}
+
+#[test]
+fn a_failure_names_its_cause_and_never_the_password() {
+    let server = Server::new("", "").with_port().started();
+    server.client().run("CONFIG SET requirepass sesame");
+    let (user, port) = (User::of(&server), server.port);
+    user.run(&format!("list --url redis://:sesame@127.0.0.1:{port}"));
+    user.run(&format!("list --url unix://{}?password=sesame", server.path("socket").display()));
+    for (line, cause) in [
+        (String::from("list"), "NOAUTH"),
+        (format!("list --url redis://:hunter2@127.0.0.1:{port}"), "WRONGPASS"),
+        (format!("list redis://:hunter2@127.0.0.1:{port}"), "unexpected argument"),
+        (format!("add f redis://:hunter2@127.0.0.1:{port}"), "No such file"),
+        ("list --url hunter2@nowhere".into(), "--url must be like"),
+        ("add f --capacity lots".into(), "such as 20000000 or 2e7"),
+    ] {
+        let failure = user.pipe(&line, b"").unwrap_err();
+        assert!(failure.contains(cause) && !failure.contains("hunter2"), "{failure}");
+    }
+    User::alone().fails("list", "cannot use ");
+
+    let mut bare = Server::new("", "");
+    std::fs::write(
+        bare.path("redis.conf"),
+        format!("port 0\nsave \"\"\nunixsocket {:?}\n", bare.path("socket")),
+    )
+    .unwrap();
+    bare.try_launch_as_configured().unwrap();
+    User::of(&bare).fails("list", "has not loaded the Bloomline module");
+}
+
+#[test]
+fn a_server_that_comes_back_without_the_first_items_is_noticed() {
+    let mut server = Server::start("");
+    let (user, mut client) = (User::of(&server), server.client());
+    client.run("BF.RESERVE f 0.01 1000000; SAVE");
+    let mut child = user.spawn("add f");
+    let mut input = child.stdin.take().unwrap();
+    input.write_all(list("item", 0..200_000).as_bytes()).unwrap();
+    wait_until("the load is under way", || client.get::<u64>("BF.CARD f") > 100_000);
+    server.restart();
+    drop(input);
+    assert_contains(finish(child).unwrap_err(), "came back without some of the items of f");
+}
