@@ -115,6 +115,9 @@ pub struct Reading {
     /// Read a table, and take the items from this column. The first is 1
     #[arg(long, value_name = "NAME|NUMBER")]
     pub column: Option<String>,
+    /// What divides a table's cells, where that is not clear
+    #[arg(long, value_parser = [",", ";", "tab"])]
+    pub delimiter: Option<String>,
     /// The sheet of an xlsx file
     #[arg(long, value_name = "NAME|NUMBER")]
     pub sheet: Option<String>,

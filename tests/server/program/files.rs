@@ -98,7 +98,17 @@ fn check_prints_the_header_and_whole_rows_of_a_table() {
     );
     assert_eq!(
         user.write("one.csv", "phone\n\"555-0100\"\n555-0101\n").output("check f one.csv"),
-        "phone\n\"555-0100\"\n"
+        "\"555-0100\"\n"
+    );
+    user.write("t.tsv", "555-0100\t1 Main St, Springfield, IL\n")
+        .write("s.csv", "a,b\n\"Wu\", \"555-0100\"\n");
+    for line in ["t.tsv --column 1", "s.csv --column b", "bare.csv --column 1 --delimiter ,"] {
+        assert_contains(user.run(&format!("check f {line}")).summary, ", 1 of them probably present");
+    }
+    assert_contains(user.pipe("check f", b"a,1\nb,2\n").unwrap().summary, "see --column");
+    assert_eq!(
+        user.write("hosts.csv", "localhost\na.com\n").run("check f hosts.csv").summary[..7],
+        *"2 items"
     );
     assert_eq!(user.write("names.csv", "ann\nbob\n").output("check f names.csv --absent"), "ann\nbob\n");
 }
@@ -136,7 +146,7 @@ fn a_number_in_a_workbook_is_its_digits() {
 fn a_bad_file_is_refused_by_its_cause_before_anything_is_written() {
     let (server, mut client) = start();
     let (user, good) = (User::of(&server), list("", 0..100_000));
-    let cases: [(&str, Vec<u8>, &str); 9] = [
+    let cases: [(&str, Vec<u8>, &str); 13] = [
         (
             "long",
             format!("{good}{}", "x".repeat(2 << 20)).into(),
@@ -144,11 +154,19 @@ fn a_bad_file_is_refused_by_its_cause_before_anything_is_written() {
         ),
         ("cut.gz", gzip(good.as_bytes())[..5000].into(), "cut.gz: "),
         ("wide", utf16("a\nb\n", u16::to_le_bytes), "UTF-16 without a byte-order mark"),
-        ("late.csv", format!("{good}a,b\n").into(), "several columns"),
+        ("late.csv", format!("{good}a,b\n").into(), "line 100001 has more cells"),
         ("t.csv --column b", "a,b\n\"1,2\n3,4\n".into(), "line 2 has a quote that is not closed"),
         ("t.csv --column b", "a,b\n1,\"2\n3\"\n".into(), "line 2: the item has a line break"),
         ("t.csv --column c", "a,b\n1,2\n".into(), r#"no column "c"; the columns are 1 "a", 2 "b""#),
         ("t.csv --column a", "a,A\n1,2\n".into(), "columns 1 and 2 are both"),
+        ("t.csv --column 1", "138001;0,50\n138002;0,75\n".into(), "say which with --delimiter"),
+        ("t.csv --column phone", "name,phone\nWu,1\nLi, A,2\n".into(), "line 3 has more cells"),
+        (
+            "t.tsv --column 2",
+            "\"Big\t1\nfoo\t2\nsize 5\"\t3\n".into(),
+            "line 1 has a quote that is not closed",
+        ),
+        ("empty --replace", Vec::new(), "there are no items"),
         ("t.xlsx", b"PK\x03\x04 and no more".into(), "not an xlsx workbook"),
     ];
     for (arguments, bytes, cause) in cases {

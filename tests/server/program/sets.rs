@@ -172,14 +172,20 @@ fn a_failure_names_its_cause_and_never_the_password() {
 
 #[test]
 fn a_server_that_comes_back_without_the_first_items_is_noticed() {
-    let mut server = Server::start("");
-    let (user, mut client) = (User::of(&server), server.client());
-    client.run("BF.RESERVE f 0.01 1000000; SAVE");
-    let mut child = user.spawn("add f");
-    let mut input = child.stdin.take().unwrap();
-    input.write_all(list("item", 0..200_000).as_bytes()).unwrap();
-    wait_until("the load is under way", || client.get::<u64>("BF.CARD f") > 100_000);
-    server.restart();
-    drop(input);
-    assert_contains(finish(child).unwrap_err(), "came back without some of the items of f");
+    for reserve in
+        ["BF.RESERVE f 0.01 1000000", "BF.RESERVE f 0.01 1000000 WINDOW 999", "CF.RESERVE f 1000000"]
+    {
+        let mut server = Server::start("");
+        let (user, mut client) = (User::of(&server), server.client());
+        client.run(&format!("{reserve}; SAVE"));
+        let mut child = user.spawn("add f");
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(list("item", 0..200_000).as_bytes()).unwrap();
+        wait_until("the load is under way", || {
+            client.get::<(u64,)>(&format!("{}.INFO f ITEMS", &reserve[..2])).0 > 100_000
+        });
+        server.restart();
+        drop(input);
+        assert_contains(finish(child).unwrap_err(), "came back without some of the items of f");
+    }
 }

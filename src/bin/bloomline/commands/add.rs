@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::args::Target;
 use crate::input::Input;
@@ -55,6 +55,8 @@ pub fn run(url: &str, target: &Target, input: &Input, replace: bool) -> Result<(
         }
     }
     let totals = batches.totals();
+    // A download that failed would otherwise empty the set.
+    ensure!(totals.items > 0 || !replace, "there are no items, so {} is left as it was", target.name);
     set.finish()?;
     let outcome = match (set.kind(), repeats) {
         (Kind::Deletable, 0) => "all of them new".into(),

@@ -6,8 +6,9 @@ mod check;
 mod list;
 mod remove;
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -16,7 +17,7 @@ use crate::input::Input;
 use crate::server::staging::Staging;
 use crate::server::{self, Link, RemoteSet};
 use crate::set::{self, Set};
-use crate::{local, set_file};
+use crate::{interrupt, local, report, set_file};
 
 pub fn run(Arguments { command, url }: Arguments) -> Result<()> {
     match command {
@@ -58,7 +59,13 @@ fn open_on_server(url: &str, name: &str, shards: Option<u32>) -> Result<RemoteSe
 /// Keeps a second program from writing the file meanwhile. The lock is on the folder, since the file is replaced.
 fn lock(path: &Path) -> Result<File> {
     let folder = set_file::folder_of(path);
-    File::open(folder)
-        .and_then(|file| file.lock().map(|()| file))
-        .with_context(|| folder.display().to_string())
+    let file = File::open(folder).with_context(|| folder.display().to_string())?;
+    if file.try_lock().is_err() {
+        report::say(format_args!("waiting for another bloomline that writes in {}", folder.display()));
+    }
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        interrupt::check()?;
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(file)
 }

@@ -39,11 +39,10 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Result<(Option<usize>, usize)
         let several = rows[top..].iter().flat_map(Row::filled).any(|(column, _)| column != only);
         let widest = rows.iter().find(|row| row.filled().count() == width).unwrap_or(&rows[top]);
         ensure!(!several, "there are several columns; choose one with --column: {}", widest.listed());
-        return Ok((header_above_data(rows, top, only), only));
+        return Ok((None, only));
     };
-    if let Ok(number) = column.parse::<usize>() {
-        let exists = number > 0 && rows.iter().any(|row| row.cells.len() >= number);
-        ensure!(exists, "there is no column {number}; the columns are {}", rows[top].listed());
+    let exists = |number: &usize| *number > 0 && rows.iter().any(|row| row.cells.len() >= *number);
+    if let Some(number) = column.parse().ok().filter(exists) {
         return Ok((header_above_data(rows, top, number - 1), number - 1));
     }
     let wanted = column.as_bytes().to_lowercase();
@@ -61,12 +60,16 @@ pub fn find(rows: &[Row], column: Option<&str>) -> Result<(Option<usize>, usize)
     bail!("there is no column \"{column}\"; the columns are {}", rows[top].listed())
 }
 
-/// Without a name to look for, a row is taken as the header only if that is plain to see: its cell is a
-/// word, and all the cells below are numbers, addresses or the like. To add a header by mistake does less harm
-/// than to leave an item out.
+/// Without a name to look for, a row is taken as the header only if that is plain to see: it has several
+/// cells, all of them words, and the column's cells below are all numbers, addresses or the like. To add a
+/// header by mistake does less harm than to leave an item out.
 fn header_above_data(rows: &[Row], top: usize, column: usize) -> Option<usize> {
-    let is_data =
-        |row: &Row| row.cell(column).iter().any(|byte| byte.is_ascii_digit() || b"@./:".contains(byte));
-    let mut below = rows[top + 1..].iter().filter(|row| !trimmed(row.cell(column)).is_empty()).peekable();
-    (!is_data(&rows[top]) && below.peek().is_some() && below.all(is_data)).then_some(top)
+    let is_data = |cell: &[u8]| cell.iter().any(|byte| byte.is_ascii_digit() || b"@./:".contains(byte));
+    let is_words = rows[top].filled().count() > 1 && !rows[top].filled().any(|(_, cell)| is_data(cell));
+    let mut below = rows[top + 1..]
+        .iter()
+        .map(|row| trimmed(row.cell(column)))
+        .filter(|cell| !cell.is_empty())
+        .peekable();
+    (is_words && below.peek().is_some() && below.all(is_data)).then_some(top)
 }

@@ -25,6 +25,8 @@ use crate::report::{self, counted};
 /// The limit on a line of a list, and on a row of a table.
 const LONGEST_LINE: usize = 1 << 20;
 
+const SAMPLE: u64 = 100;
+
 /// Takes the rows of a file in order.
 trait Rows {
     /// `item` may be empty, and may have spaces around it. `row` is the whole row of a table.
@@ -36,15 +38,22 @@ trait Rows {
 pub struct Totals {
     pub items: u64,
     trimmed: u64,
+    /// How many of a list's first [`SAMPLE`] items have a table's delimiter in them.
+    delimited: u64,
 }
 
 impl Totals {
     /// The end of a summary.
     pub fn remark(self) -> String {
-        match self.trimmed {
-            0 => String::new(),
-            trimmed => format!("; spaces were trimmed from {}", counted(trimmed, "item")),
-        }
+        let trimmed = format!("; spaces were trimmed from {}", counted(self.trimmed, "item"));
+        let remarks = [
+            (self.trimmed > 0, &trimmed[..]),
+            (
+                self.delimited == self.items.clamp(2, SAMPLE),
+                "; whole lines were taken as items, though they look like a table's rows (see --column)",
+            ),
+        ];
+        remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
     }
 }
 
@@ -76,6 +85,9 @@ impl<S: FnMut(Batch) -> Result<()>> Rows for Batcher<S> {
             return Ok(());
         }
         ensure!(row.is_none() || item.find_byteset(b"\r\n").is_none(), "the item has a line break in it");
+        if self.totals.items < SAMPLE && row.is_none() {
+            self.totals.delimited += u64::from(item.find_byteset(table::DELIMITERS).is_some());
+        }
         self.totals.items += 1;
         self.totals.trimmed += u64::from(item.len() < raw.len());
         let Some(batch) = &mut self.batch else { return Ok(()) };
@@ -212,14 +224,16 @@ fn read(path: &Path, reading: &Reading, bar: &ProgressBar, rows: &mut impl Rows)
     let (column, name) = (reading.column.as_deref(), path.to_string_lossy().to_lowercase());
     let has_extension =
         |extension| name.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(extension);
+    let delimiter = reading.delimiter.as_deref().or(has_extension(".tsv").then_some("tab"));
+    let delimiter = delimiter.map(|it| if it == "tab" { b'\t' } else { it.as_bytes()[0] });
     match file::open(path, bar)? {
         Opened::Workbook(bytes) => {
             let text = sheet::as_csv(bytes, reading.sheet.as_deref())?;
             table::read(&text[..], Some(b','), column, rows)
         }
         Opened::Text(_) if reading.sheet.is_some() => bail!("--sheet is for xlsx files, and this is text"),
-        Opened::Text(text) if column.is_some() || has_extension(".csv") || has_extension(".tsv") => {
-            table::read(text, None, column, rows)
+        Opened::Text(text) if column.is_some() || delimiter.is_some() || has_extension(".csv") => {
+            table::read(text, delimiter, column, rows)
         }
         Opened::Text(text) => list::read(text, rows),
     }

@@ -12,7 +12,7 @@ use super::{LONGEST_LINE, Rows, file};
 const MOST_COLUMNS: usize = 16384;
 /// The header must be within so many rows of the start.
 const FIRST_ROWS: usize = 100;
-const DELIMITERS: &[u8] = b",;\t";
+pub const DELIMITERS: &[u8] = b",;\t";
 
 /// The rows of a table, each with its own text, which the `csv` crate's reader does not keep.
 struct Reader<R> {
@@ -64,9 +64,11 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    /// Such a quote would swallow the rows after it.
+    /// Such a quote swallows the rows after it. A second one may close it, and leave a row's tabs in a cell.
     fn has_stray_quote(&self) -> bool {
-        memchr::memchr2(b'\r', b'\n', self.row()).is_some() && self.raw.find_iter("\"").count() % 2 == 1
+        let holds_a_row = |column| self.cell(column).find_iter("\t").count() >= (self.columns - 1).max(1);
+        memchr::memchr2(b'\r', b'\n', self.row()).is_some()
+            && (self.raw.find_iter("\"").count() % 2 == 1 || (0..self.columns).any(holds_a_row))
     }
 
     fn row(&self) -> &[u8] {
@@ -79,13 +81,28 @@ impl<R: BufRead> Reader<R> {
     }
 }
 
-fn sniff(start: &[u8]) -> u8 {
+fn sniff(start: &[u8]) -> Result<u8> {
     // Other signs are hidden, because lists of URLs or phone numbers would be split at them.
     let hide =
         |&byte: &u8| if byte.is_ascii_alphanumeric() || b",;\t\"\r\n".contains(&byte) { byte } else { b'x' };
     let sample: Vec<_> = start.iter().map(hide).collect();
     let found = csv_nose::Sniffer::new().sniff_bytes(&sample).map(|it| it.dialect.delimiter);
-    found.ok().filter(|it| DELIMITERS.contains(it)).unwrap_or(DELIMITERS[0])
+    let found = found.ok().filter(|it| DELIMITERS.contains(it)).unwrap_or(DELIMITERS[0]);
+    // A wrong guess would give wrong items in silence, so it must be the only sign that is in every row.
+    let unquoted: Vec<u8> = start.split_str("\"").step_by(2).flatten().copied().collect();
+    let rows =
+        || unquoted.split(|byte| b"\r\n".contains(byte)).filter(|row| !row.is_empty()).take(FIRST_ROWS);
+    let rival = DELIMITERS
+        .iter()
+        .find(|&&other| other != found && rows().all(|row| row.contains(&other)) && rows().count() > 0);
+    match rival {
+        Some(&rival) => bail!(
+            "the cells may be divided by {:?} or by {:?}; say which with --delimiter",
+            char::from(found),
+            char::from(rival)
+        ),
+        None => Ok(found),
+    }
 }
 
 pub fn read(
@@ -95,9 +112,10 @@ pub fn read(
     rows: &mut impl Rows,
 ) -> Result<()> {
     let (start, input) = file::peek(input, 64 << 10)?;
+    let delimiter = delimiter.map_or_else(|| sniff(&start), Ok)?;
     let mut reader = Reader {
         input: BufReader::with_capacity(256 << 10, input),
-        parser: csv_core::ReaderBuilder::new().delimiter(delimiter.unwrap_or_else(|| sniff(&start))).build(),
+        parser: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
         raw: Vec::new(),
         cells: vec![0; LONGEST_LINE + 1],
         ends: vec![0; MOST_COLUMNS],
@@ -112,18 +130,33 @@ pub fn read(
     }
     let (header, index) = header::find(&first, column)?;
     header.inspect(|&at| rows.header(&first[at].text));
+    // A cell beyond the header's last means that a delimiter within a cell was not quoted.
+    let width = header.map(|at| first[at].cells.len()).unwrap_or(if column.is_some() {
+        MOST_COLUMNS
+    } else {
+        index + 1
+    });
+    let mut take = |line, text: &[u8], item: &[u8], is_too_wide: bool| {
+        ensure!(
+            !is_too_wide,
+            "line {line} has more cells than the rows above; quote them, or see --column and --delimiter"
+        );
+        // The parser takes a quote after a space as text.
+        let quoted =
+            item.strip_prefix(b" ").and_then(|rest| rest.trim().strip_prefix(b"\"")?.strip_suffix(b"\""));
+        rows.row(quoted.unwrap_or(item), Some(text)).with_context(|| format!("line {line}"))
+    };
     for row in &first[header.map_or(0, |at| at + 1)..] {
-        rows.row(row.cell(index), Some(&row.text)).with_context(|| format!("line {}", row.line))?;
+        take(
+            row.line,
+            &row.text,
+            row.cell(index),
+            row.cells.iter().skip(width).any(|cell| !cell.trim().is_empty()),
+        )?;
     }
     while reader.advance()? {
-        let has_others =
-            || (0..reader.columns).any(|other| other != index && !reader.cell(other).trim().is_empty());
-        ensure!(
-            column.is_some() || !has_others(),
-            "line {} has several columns; choose one with --column",
-            reader.line
-        );
-        rows.row(reader.cell(index), Some(reader.row())).with_context(|| format!("line {}", reader.line))?;
+        let is_too_wide = (width..reader.columns).any(|extra| !reader.cell(extra).trim().is_empty());
+        take(reader.line, reader.row(), reader.cell(index), is_too_wide)?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Where a server is and how to log in, from a URL. Its parameters are those of redis-py.
+//! Where a server is and how to log in, from a URL. Its parameters are named as redis-py's.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -24,8 +24,11 @@ impl Address {
     pub fn parse(text: &str) -> Result<Self> {
         const FORM: &str =
             "--url must be like redis://user:password@host:6379/0, rediss://host or unix:///path";
-        let url = redis::parse_redis_url(text).context(FORM)?;
+        let mut url = redis::parse_redis_url(text).context(FORM)?;
         let query: HashMap<String, String> = url.query_pairs().into_owned().collect();
+        if query.get("ssl_cert_reqs").is_some_and(|check| check == "none") {
+            url.set_fragment(Some("insecure"));
+        }
         let info = url.into_connection_info().ok().context(FORM)?;
         let mut settings = info.redis_settings().clone();
         if let Some(user) = query.get("username") {

@@ -11,6 +11,7 @@ use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo as Node, 
 use redis::{Cmd, Connection, FromRedisValue, InfoDict, RedisError, RedisResult, Value, cmd};
 
 use super::address::{self, Address};
+use crate::interrupt;
 
 /// How long a server may be away.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -134,16 +135,17 @@ impl Link {
     }
 
     fn wait_for_replicas(&mut self, node: &Node) -> RedisResult<()> {
-        loop {
+        while interrupt::check().is_ok() {
             let info = String::from_redis_value(self.send(node, cmd("INFO").arg("replication"))?)?;
             let online = info.matches("state=online").count();
             // A primary that has just stepped down refuses the WAIT.
             if online == 0 && (info.contains("role:master") || !self.is_cluster())
                 || usize::from_redis_value(self.send(node, cmd("WAIT").arg(online).arg(1000))?)? >= online
             {
-                return Ok(());
+                break;
             }
         }
+        Ok(())
     }
 
     /// Runs a command at most once. `None` means that the connection broke, so it may or may not have run.
@@ -177,6 +179,7 @@ impl Link {
                 return Err(reason(&error).context(self.lost()));
             }
             self.open = None;
+            interrupt::check()?;
             std::thread::sleep(PAUSE);
         }
     }

@@ -1,6 +1,7 @@
 //! Finding, creating and changing a set on a server.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use redis::{Cmd, cmd};
@@ -27,7 +28,12 @@ pub fn find(link: &mut Link, name: &str, wanted: Option<u32>) -> Result<Option<u
         // An ACL may allow just the set's own keys.
         Err(error) if error.to_string().starts_with("NOPERM") => {
             let shards = wanted.unwrap_or(1);
-            return Ok(link.exist(&set::keys(name, shards))?.contains(&true).then_some(shards));
+            let exists = link.exist(&set::keys(name, shards))?.contains(&true);
+            ensure!(
+                exists || wanted.is_some(),
+                "this user may not look for the shards of {name}; give --shards, or --shards 1"
+            );
+            return Ok(exists.then_some(shards));
         }
         exist => exist?,
     };
@@ -47,8 +53,10 @@ pub struct RemoteSet {
     pub staging: Staging,
     pub keys: Vec<String>,
     facts: Vec<Facts>,
-    /// The fewest items that each shard should count, if it only gains them.
-    expected: Vec<u64>,
+    /// For each shard, a few of the items that were added last, and when.
+    latest: Vec<Option<(Lines, Instant)>>,
+    /// The connection's breaks when those were last looked for.
+    breaks: u64,
     /// The keys of a replaced set that had another number of shards.
     outdated: Vec<String>,
     /// Items that a broken connection may have added twice, or left in.
@@ -62,8 +70,8 @@ impl RemoteSet {
         if let Some(odd) = facts.iter().position(|it| it.kind != facts[0].kind) {
             bail!("{} is {}, but {} is {}", keys[0], facts[0].kind, keys[odd], facts[odd].kind);
         }
-        let expected = facts.iter().map(|it| it.items).collect();
-        Ok(Self { staging, keys, facts, expected, outdated: Vec::new(), doubtful: 0 })
+        let latest = vec![None; keys.len()];
+        Ok(Self { staging, keys, facts, latest, breaks: 0, outdated: Vec::new(), doubtful: 0 })
     }
 
     /// Builds a set under temporary keys. `fill` is given the key of each shard in turn. The set takes
@@ -112,6 +120,26 @@ impl RemoteSet {
             }
         }
         Self::open(Staging::new(link), keys)
+    }
+
+    /// A server that has restarted from an old file has lost its latest writes first.
+    fn check_after_break(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.breaks, self.staging.link.breaks) == self.breaks {
+            return Ok(());
+        }
+        let lasts = self.kind().window().map_or(u64::MAX, |seconds| seconds.get().into());
+        for (shard, latest) in self.latest.clone().into_iter().enumerate() {
+            if let Some((items, time)) = latest
+                && !self.apply(Action::Check, shard, &items)?.all()
+                && time.elapsed().as_secs() < lasts
+            {
+                bail!(
+                    "the server came back without some of the items of {}; load them again",
+                    self.keys[shard]
+                );
+            }
+        }
+        Ok(())
     }
 
     fn items_now(&mut self, shard: usize) -> Result<u64> {
@@ -181,7 +209,7 @@ impl Set for RemoteSet {
     }
 
     fn apply(&mut self, action: Action, shard: usize, items: &Lines) -> Result<Answers> {
-        let (key, kind) = (self.keys[shard].clone(), self.kind());
+        let (key, kind, start) = (self.keys[shard].clone(), self.kind(), Instant::now());
         let verb = match action {
             Action::Add => "BULKADD",
             Action::Check => "BULKEXISTS",
@@ -209,6 +237,7 @@ impl Set for RemoteSet {
             }
         };
         answers.truncate(items.len());
+        self.check_after_break()?;
         match action {
             // A key that has gone would call every item absent.
             Action::Check if answers.not_any() => {
@@ -217,21 +246,20 @@ impl Set for RemoteSet {
                     "the key {key} has gone"
                 );
             }
-            Action::Add if kind.window().is_none() => self.expected[shard] += answers.count_ones() as u64,
-            Action::Add | Action::Remove => self.expected[shard] = 0,
-            Action::Check => {}
+            Action::Add if answers.any() => {
+                self.latest[shard] = Some((items.sample(answers.iter().by_vals()), start))
+            }
+            _ => {}
         }
         Ok(answers)
     }
 
     fn finish(&mut self) -> Result<()> {
-        for shard in 0..if self.staging.link.breaks > 0 { self.keys.len() } else { 0 } {
-            let (now, key) = (self.items_now(shard)?, &self.keys[shard]);
-            ensure!(
-                now >= self.expected[shard],
-                "the server came back without some of the items of {key}; load them again"
-            );
+        for (key, before) in self.keys.iter().zip(&self.facts) {
+            let seed = facts::of(&mut self.staging.link, key)?.seed;
+            ensure!(seed == before.seed, "{key} was replaced meanwhile, so it may lack this run's changes");
         }
+        self.check_after_break()?;
         if self.doubtful > 0 {
             let items = counted(self.doubtful, "item");
             report::say(format_args!(

@@ -39,6 +39,7 @@ impl Staging {
                 link.write::<()>(key, cmd("PEXPIRE").arg(temporary).arg(left))?;
             }
             let rename = cmd("RENAME").arg(temporary).arg(key).clone();
+            // If the reply is lost, the temporary key tells whether the command ran.
             while link.write_once::<()>(key, &rename).with_context(|| format!("swapping {key} in"))?.is_none()
                 && link.read(key, cmd("EXISTS").arg(temporary))?
             {}
