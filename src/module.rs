@@ -6,7 +6,13 @@ use redis_module::raw::{RedisModuleCtx, RedisModuleString};
 
 use crate::{commands, host};
 
-const FAMILIES: &[fn() -> host::Family] = &[commands::bf::family, commands::cf::family];
+const FAMILIES: &[fn() -> host::Family] = &[
+    commands::bf::family,
+    commands::cf::family,
+    commands::cms::family,
+    commands::topk::family,
+    commands::tdigest::family,
+];
 
 /// # Safety
 ///

@@ -6,12 +6,13 @@ mod pauses;
 mod program;
 mod report;
 mod rig;
+mod sketches;
 mod storage;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 23] = [
+const SECTIONS: [(&str, fn()); 24] = [
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("floor", throughput::floor),
@@ -34,6 +35,7 @@ const SECTIONS: [(&str, fn()); 23] = [
     ("cf", throughput::cuckoo),
     ("cf-redisbloom", throughput::cuckoo_redisbloom_format),
     ("cf-size", accuracy::cuckoo_error_and_size),
+    ("sketches", sketches::all),
     ("cf-pauses", pauses::cuckoo_longest_calls),
 ];
 

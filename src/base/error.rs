@@ -62,6 +62,9 @@ pub enum Error {
     #[error("ERR {0} needs the native format; RedisBloom's format has no place for it (see bf-format)")]
     NeedsNative(&'static str),
 
+    #[error("ERR {name} must be at most {most}")]
+    OverLimit { name: &'static str, most: u64 },
+
     // Settings.
     #[error("ERR format must be native or redisbloom")]
     BadFormat,
@@ -117,7 +120,7 @@ pub enum Error {
     BadData,
     #[error("ERR received bad data: {0}")]
     Damaged(&'static str),
-    #[error("ERR the filter is stored in encoding {0}, which this release cannot read")]
+    #[error("ERR the value is stored in encoding {0}, which this release cannot read")]
     UnknownEncoding(u64),
     #[error("ERR the filter uses the 32-bit hash of Rebloom 1.0, which Bloomline cannot read")]
     OldHash,

@@ -3,5 +3,9 @@
 
 pub mod bf;
 pub mod cf;
+pub mod cms;
 pub mod filter;
+mod sketches;
 mod syntax;
+pub mod tdigest;
+pub mod topk;

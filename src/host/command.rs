@@ -27,6 +27,17 @@ pub enum Access {
     Shrink,
 }
 
+impl Access {
+    /// What a key spec says of a key that is used in this way.
+    pub(super) fn key_flags(self) -> u32 {
+        match self {
+            Self::Read => raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS,
+            Self::Grow => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
+            Self::Shrink => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
+        }
+    }
+}
+
 impl Command {
     /// The handler must check the number of arguments itself, because Redis 6.2 cannot.
     pub fn new(name: impl Into<String>, access: Access, handler: impl Handler) -> Self {
@@ -41,6 +52,18 @@ impl Command {
             complexity: c"",
             since: c"0.1.0",
         }
+    }
+
+    /// A write whose syntax starts with its key, a [`PartKind::SourceCount`] and the sources.
+    pub fn with_counted_sources(name: &str, handler: impl Handler) -> Self {
+        Self {
+            entry: dispatch::entry_with_counted_sources(handler),
+            ..Self::new(name, Access::Grow, handler)
+        }
+    }
+
+    pub(super) fn counts_sources(&self) -> bool {
+        self.syntax.iter().any(|part| matches!(part.kind, PartKind::SourceCount))
     }
 
     /// Appends parts to the syntax.
@@ -69,7 +92,7 @@ impl Command {
         if self.syntax.iter().all(|part| part.arity().1) { least } else { -least }
     }
 
-    /// The positions of the first key and of the first source. The sources run to the last argument.
+    /// The positions of the first key and of the first source.
     pub(super) fn keys(&self) -> (Option<c_int>, Option<c_int>) {
         let at = |wanted: fn(PartKind) -> bool| {
             self.syntax.iter().position(|part| wanted(part.kind)).map(|at| at as c_int + 1)

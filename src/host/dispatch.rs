@@ -7,11 +7,13 @@ use redis_module::raw;
 
 use super::arg::Arg;
 use super::call::Call;
+use super::command::Access;
 use super::reply::Reply;
 use super::server::Server;
 use super::timer::Task;
 use super::{OK, c_text, replay, waiting};
 use crate::base::error::{Error, Result};
+use crate::base::parse;
 
 /// A plain function that carries out a command and returns its reply.
 pub trait Handler: Copy + for<'c> Fn(&'c mut Call<'_>) -> Result<Reply<'c>> {}
@@ -43,6 +45,36 @@ pub fn task<H: Handler>(_handler: H) -> Task {
 /// A C function that runs `handler`. Each handler gets its own, so that it is inlined there.
 pub fn entry<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
     Some(run::<H>)
+}
+
+/// As [`entry`], for `NAME key count source... [options]`. The server cannot find such keys for a cluster by
+/// itself, and asks by calling the command.
+pub fn entry_with_counted_sources<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
+    unsafe extern "C" fn entry<H: Handler>(
+        ctx: *mut raw::RedisModuleCtx,
+        argv: *mut *mut raw::RedisModuleString,
+        argc: c_int,
+    ) -> c_int {
+        // SAFETY: as in `run`. Each position that is named is that of an argument.
+        unsafe {
+            if api!(RedisModule_IsKeysPositionRequest)(ctx) == 0 {
+                return run::<H>(ctx, argv, argc);
+            }
+            let count: c_int =
+                Arg::slice(argv, argc).get(2).and_then(|count| parse::number(count.bytes())).unwrap_or(0);
+            let sources = (3..count.saturating_add(3)).map(|at| (at, Access::Read.key_flags()));
+            for (at, flags) in
+                [(1, Access::Grow.key_flags())].into_iter().chain(sources).take_while(|(at, _)| *at < argc)
+            {
+                match raw::RedisModule_KeyAtPosWithFlags {
+                    Some(name_key) => name_key(ctx, at, flags as c_int),
+                    None => api!(RedisModule_KeyAtPos)(ctx, at),
+                }
+            }
+        }
+        OK
+    }
+    Some(entry::<H>)
 }
 
 #[inline(never)]

@@ -17,6 +17,8 @@ pub struct Part {
 pub enum PartKind {
     /// The first key, which a writing command writes.
     Key,
+    /// The number of the sources that follow. Without it they run to the last argument.
+    SourceCount,
     /// Further keys, which are only read.
     Source,
     String,
@@ -24,6 +26,8 @@ pub enum PartKind {
     Double,
     Word,
     OneOf(&'static [Part]),
+    /// Parts that go together.
+    Block(&'static [Part]),
 }
 
 impl Part {
@@ -67,6 +71,7 @@ impl Part {
             PartKind::OneOf(choices) => {
                 (choices.iter().map(|choice| choice.arity().0).min().unwrap_or(0), false)
             }
+            PartKind::Block(parts) => (parts.iter().map(|part| part.arity().0).sum(), true),
             _ => (self.takes_value().into(), true),
         };
         (values + usize::from(self.token.is_some()), fixed && self.flags == 0)

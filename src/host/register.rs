@@ -30,10 +30,11 @@ pub unsafe fn register(
             };
             let (first, last, step) = match command.keys() {
                 (None, _) => (0, 0, 0),
-                (Some(key), None) => (key, key, 1),
-                (Some(key), Some(_)) => (key, -1, 1),
+                (Some(key), Some(_)) if !command.counts_sources() => (key, -1, 1),
+                (Some(key), _) => (key, key, 1),
             };
-            let flags = c_text(format_args!("{flags}{fast}"));
+            let asks = if command.counts_sources() { " getkeys-api" } else { "" };
+            let flags = c_text(format_args!("{flags}{fast}{asks}"));
             let check =
                 |status| (status == OK).then_some(()).ok_or_else(|| format!("cannot register {name:?}"));
             check(api!(RedisModule_CreateCommand)(
@@ -65,14 +66,12 @@ pub unsafe fn register(
 ///
 /// `handle` is from `GetCommand`, which came in the same release as `SetCommandInfo`.
 unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c_int {
-    const READ: u32 = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
-    let first = match command.access {
-        Access::Read => READ,
-        Access::Grow => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
-        Access::Shrink => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
-    };
     let (key, sources) = command.keys();
-    let specs = [key.map(|at| key_spec(first, at, 0)), sources.map(|at| key_spec(READ, at, -1))];
+    let sources = sources.map(|at| match command.counts_sources() {
+        true => counted_key_spec(at - 1),
+        false => key_spec(Access::Read, at, -1),
+    });
+    let specs = [key.map(|at| key_spec(command.access, at, 0)), sources];
     let mut specs = terminated(specs.into_iter().flatten().collect());
     let mut lists = Vec::new();
     let info = raw::RedisModuleCommandInfo {
@@ -96,14 +95,22 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
 }
 
 /// Keys from the argument `first` to `last` places after it; -1 is the last argument.
-fn key_spec(flags: u32, first: c_int, last: c_int) -> raw::RedisModuleCommandKeySpec {
+fn key_spec(access: Access, first: c_int, last: c_int) -> raw::RedisModuleCommandKeySpec {
     // SAFETY: the structure holds only integers and nullable pointers.
     let mut spec: raw::RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
-    spec.flags = flags.into();
+    spec.flags = access.key_flags().into();
     spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
     spec.bs.index.pos = first;
     spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
     (spec.fk.range.lastkey, spec.fk.range.keystep) = (last, 1);
+    spec
+}
+
+/// As many keys to read as the argument at `count` says, right after it.
+fn counted_key_spec(count: c_int) -> raw::RedisModuleCommandKeySpec {
+    let mut spec = key_spec(Access::Read, count, 0);
+    spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+    (spec.fk.keynum.keynumidx, spec.fk.keynum.firstkey, spec.fk.keynum.keystep) = (0, 1, 1);
     spec
 }
 
@@ -117,10 +124,13 @@ fn syntax(
         type_: match part.kind {
             PartKind::Key | PartKind::Source => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
             PartKind::String => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
-            PartKind::Integer => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
+            PartKind::Integer | PartKind::SourceCount => {
+                raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER
+            }
             PartKind::Double => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_DOUBLE,
             PartKind::Word => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
             PartKind::OneOf(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
+            PartKind::Block(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK,
         },
         key_spec_index: match part.kind {
             PartKind::Key => 0,
@@ -132,8 +142,8 @@ fn syntax(
         since: null(),
         flags: part.flags as c_int,
         deprecated_since: null(),
-        subargs: if let PartKind::OneOf(choices) = part.kind {
-            syntax(choices, lists)
+        subargs: if let PartKind::OneOf(parts) | PartKind::Block(parts) = part.kind {
+            syntax(parts, lists)
         } else {
             std::ptr::null_mut()
         },

@@ -3,12 +3,17 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, c_long};
 
+use arrayvec::ArrayVec;
 use redis_module::raw;
+use smallvec::SmallVec;
 
 use super::server::Server;
 use super::{c_text, stats};
 use crate::base::error::Error;
 use crate::sketch::filter::batch::Answers;
+
+/// A short list needs no allocation.
+pub type List<T> = SmallVec<[T; 2]>;
 
 pub enum Reply<'a> {
     Ok,
@@ -19,12 +24,19 @@ pub enum Reply<'a> {
     Bytes(Cow<'a, [u8]>),
     Array(Vec<Reply<'a>>),
     Map(Vec<(&'static CStr, Reply<'a>)>),
+    /// A map of these names to numbers, which needs no allocation.
+    Figures(&'static [&'static CStr], ArrayVec<u64, 9>),
     /// RESP3 has the name and the value as a map; RESP2 has an array of the value alone.
     Field(&'static CStr, Box<Reply<'a>>),
     /// An answer for each item, then the error that stopped the rest.
     Answers(Answers, Option<Error>),
     /// The same with numbers.
-    Integers(Vec<i64>, Option<Error>),
+    Integers(List<i64>, Option<Error>),
+    Doubles(List<f64>),
+    /// Strings and nulls.
+    Strings(List<Option<Box<[u8]>>>),
+    /// A flat array of strings, each followed by its number if the flag says so.
+    Ranking(Vec<(&'a [u8], u32)>, bool),
     Error(Error),
 }
 
@@ -66,6 +78,9 @@ impl Reply<'_> {
                 raw::RedisModule_ReplyWithMap.map_or_else(|| array(2 * len), |map| map(ctx, len as _))
             };
             let name = |name: &CStr| api!(RedisModule_ReplyWithSimpleString)(ctx, name.as_ptr());
+            let string = |bytes: &[u8]| {
+                api!(RedisModule_ReplyWithStringBuffer)(ctx, bytes.as_ptr().cast(), bytes.len())
+            };
             match self {
                 Self::Ok | Self::Bool(_) | Self::Answers(..) => self.send(ctx),
                 Self::Integers(numbers, error) => {
@@ -73,12 +88,27 @@ impl Reply<'_> {
                     numbers.iter().for_each(|&number| _ = api!(RedisModule_ReplyWithLongLong)(ctx, number));
                     error.iter().for_each(|error| send_error(ctx, error));
                 }
+                Self::Doubles(numbers) => {
+                    array(numbers.len());
+                    numbers.iter().for_each(|&number| _ = api!(RedisModule_ReplyWithDouble)(ctx, number));
+                }
+                Self::Strings(strings) => {
+                    array(strings.len());
+                    for bytes in strings {
+                        bytes.as_deref().map_or_else(|| api!(RedisModule_ReplyWithNull)(ctx), string);
+                    }
+                }
+                Self::Ranking(entries, with_numbers) => {
+                    array(entries.len() * (1 + usize::from(*with_numbers)));
+                    for &(bytes, number) in entries {
+                        string(bytes);
+                        with_numbers.then(|| api!(RedisModule_ReplyWithLongLong)(ctx, number.into()));
+                    }
+                }
                 Self::Null => _ = api!(RedisModule_ReplyWithNull)(ctx),
                 Self::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(ctx, *value as i64),
                 Self::Double(value) => _ = api!(RedisModule_ReplyWithDouble)(ctx, *value),
-                Self::Bytes(bytes) => {
-                    api!(RedisModule_ReplyWithStringBuffer)(ctx, bytes.as_ptr().cast(), bytes.len());
-                }
+                Self::Bytes(bytes) => _ = string(bytes),
                 Self::Array(replies) => {
                     array(replies.len());
                     replies.iter().for_each(|reply| reply.send(ctx));
@@ -88,6 +118,13 @@ impl Reply<'_> {
                     for (key, value) in fields {
                         name(key);
                         value.send(ctx);
+                    }
+                }
+                Self::Figures(names, numbers) => {
+                    map(numbers.len());
+                    for (key, &number) in names.iter().zip(numbers) {
+                        name(key);
+                        api!(RedisModule_ReplyWithLongLong)(ctx, number as i64);
                     }
                 }
                 Self::Field(key, value) => {

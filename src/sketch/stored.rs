@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use crate::base::block::{Block, Mover};
 use crate::base::cost::Cost;
 use crate::base::env::Env;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 
 /// A value that can be saved, loaded, copied and measured. Dropping it frees it, on any thread.
 pub trait Stored: Sized + Send + 'static {
@@ -22,8 +22,11 @@ pub trait Stored: Sized + Send + 'static {
     fn save(&self, out: &mut dyn RdbWriter);
     /// The input may come from a client, so every field must be checked before it is used.
     fn load(rdb_type: RdbType, encoding: u64, input: &mut dyn RdbReader, env: &dyn Env) -> Result<Self>;
-    /// Writes the commands that rebuild the value.
-    fn rewrite(&self, out: &mut dyn AofWriter);
+    /// Writes the commands that rebuild the value, which by default is one RESTORE.
+    fn rewrite(&self, out: &mut dyn AofWriter) {
+        super::payload::rewrite(self, out);
+    }
+
     fn duplicate(&self, env: &dyn Env) -> Result<Self>;
 
     /// The bytes asked of the allocator, with [`overhead`].
@@ -74,6 +77,13 @@ pub struct RdbType {
     pub name: &'static CStr,
     /// The version of the encoding that is written.
     pub encoding: u64,
+}
+
+impl RdbType {
+    /// For a type that has only ever had one encoding.
+    pub fn check_encoding(self, stored: u64) -> Result<()> {
+        if stored == self.encoding { Ok(()) } else { Err(Error::UnknownEncoding(stored)) }
+    }
 }
 
 pub trait RdbWriter {

@@ -1,4 +1,4 @@
-// node-redis's typed Bloom and cuckoo APIs, in its default protocol. PORT names a server on loopback.
+// node-redis's typed APIs for the five families, in its default protocol. PORT names a server on loopback.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { createClient, RESP_TYPES } from "redis";
@@ -53,4 +53,37 @@ test("a grown cuckoo filter is dumped and loaded", async () => {
   }
   assert.ok((await client.cf.mExists("c-copy", items)).every(Boolean));
   assert.deepEqual(await client.cf.info("c-copy"), await client.cf.info("c-grown"));
+});
+
+test("a count-min sketch counts and merges", async () => {
+  await client.cms.initByDim("cms:a", 1000, 5);
+  await client.cms.initByProb("cms:b", 0.002, 0.04);
+  assert.deepEqual(await client.cms.incrBy("cms:a", [{ item: "x", incrementBy: 5 }]), [5]);
+  assert.equal(await client.cms.merge("cms:b", [{ name: "cms:a", weight: 3 }]), "OK");
+  assert.deepEqual(await client.cms.query("cms:b", ["x", "z"]), [15, 0]);
+  assert.deepEqual({ ...(await client.cms.info("cms:b")) }, { width: 1000, depth: 5, count: 15 });
+});
+
+test("a top-k list keeps the most frequent", async () => {
+  await client.topK.reserve("top", 2);
+  assert.deepEqual(await client.topK.add("top", ["a", "a", "b"]), [null, null, null]);
+  assert.deepEqual(await client.topK.incrBy("top", { item: "c", incrementBy: 9 }), ["b"]);
+  assert.deepEqual(await client.topK.query("top", ["a", "b"]), [true, false]);
+  assert.deepEqual(await client.topK.count("top", "c"), [9]);
+  assert.deepEqual(await client.topK.list("top"), ["c", "a"]);
+  assert.deepEqual(await client.topK.listWithCount("top"), [{ item: "c", count: 9 }, { item: "a", count: 2 }]);
+  assert.equal(Number((await client.topK.info("top")).decay), 0.9);
+});
+
+test("a t-digest gives quantiles and ranks", async () => {
+  const digest = client.tDigest;
+  await digest.create("td", { COMPRESSION: 50 });
+  assert.deepEqual(await digest.quantile("td", [0.5]), [NaN]);
+  await digest.add("td", [0, 1, 2, 3]);
+  await digest.merge("td:all", "td", { OVERRIDE: true });
+  assert.deepEqual([await digest.min("td:all"), await digest.max("td:all"), await digest.trimmedMean("td", 0, 1)], [0, 3, 1.5]);
+  assert.deepEqual([await digest.cdf("td", [1.5]), await digest.rank("td", [2]), await digest.revRank("td", [2])], [[0.5], [2], [1]]);
+  assert.deepEqual([await digest.byRank("td", [9]), await digest.byRevRank("td", [0])], [[Infinity], [3]]);
+  await digest.reset("td");
+  assert.equal((await digest.info("td")).compression, 50);
 });

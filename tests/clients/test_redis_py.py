@@ -1,4 +1,4 @@
-"""redis-py's typed Bloom and cuckoo APIs, in its default protocol. PORT names a server on loopback."""
+"""redis-py's typed APIs for the five families, in its default protocol. PORT names a server on loopback."""
 
 import os
 
@@ -95,3 +95,32 @@ def test_cuckoo_errors_arrive_as_errors(cf):
     with pytest.raises(redis.ResponseError, match="Filter is full"):
         for number in range(100):
             cf.add("f", number)
+
+
+def test_a_count_min_sketch_counts_and_merges(client):
+    cms = client.cms()
+    assert cms.initbydim("a", 1000, 5) and cms.initbydim("b", 1000, 5) and cms.initbyprob("p", 0.001, 0.01)
+    assert cms.incrby("a", ["x", "y"], [5, 1]) == [5, 1]
+    assert cms.merge("b", 2, ["a", "a"], ["1", "2"])
+    assert cms.query("b", "x", "z") == [15, 0]
+    assert (cms.info("p")["width"], cms.info("b")["count"]) == (2000, 18)
+
+
+def test_a_top_k_list_keeps_the_most_frequent(client):
+    topk = client.topk()
+    assert topk.reserve("t", 2, 50, 4, 0.9)
+    assert topk.add("t", "a", "a", "b") == [None, None, None]
+    assert topk.incrby("t", ["c"], [9]) in (["b"], [b"b"])
+    assert topk.query("t", "a", "b") == [1, 0]
+    assert topk.list("t", withcount=True)[1::2] == [9, 2]
+    assert (topk.info("t")["k"], float(topk.info("t")["decay"])) == (2, 0.9)
+
+
+def test_a_t_digest_gives_quantiles_and_ranks(client):
+    digest = client.tdigest()
+    assert digest.create("d", 50) and digest.add("d", list(range(10))) and digest.merge("m", 1, "d")
+    assert (float(digest.min("m")), float(digest.max("m")), float(digest.trimmed_mean("m", 0, 1))) == (0, 9, 4.5)
+    assert [float(it) for it in digest.quantile("m", 0.5) + digest.cdf("m", 4.5)] == [5, 0.5]
+    assert digest.rank("m", 3) + digest.revrank("m", 3) == [3, 6]
+    assert [float(it) for it in digest.byrank("m", 1) + digest.byrevrank("m", 0)] == [1, 9]
+    assert digest.reset("m") and digest.info("m")

@@ -1,5 +1,6 @@
 //! The data structures on their own, without a server.
 
+mod count_min;
 mod cuckoo;
 mod filter;
 mod fuzzed;
@@ -7,5 +8,7 @@ mod fuzzed;
 mod fuzzing;
 #[path = "../support/mod.rs"]
 mod support;
+mod t_digest;
+mod top_k;
 #[path = "../support/world.rs"]
 mod world;

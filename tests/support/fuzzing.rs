@@ -5,6 +5,7 @@ use bloomline::commands::cf::options::CfOptions;
 use bloomline::commands::filter::bulk::BulkOptions;
 use bloomline::commands::filter::family::AddOptions;
 use bloomline::commands::filter::split::Bulk;
+use bloomline::sketch::count_min::CountMin;
 use bloomline::sketch::filter::Filter;
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::bf::blueprint::Blueprint;
@@ -14,16 +15,19 @@ use bloomline::sketch::filter::cf_params::CfParams;
 use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
 use bloomline::sketch::filter::params::{Format, Params};
 use bloomline::sketch::stored::{RdbReader, Stored};
+use bloomline::sketch::t_digest::TDigest;
+use bloomline::sketch::top_k::TopK;
 
 use super::world::{Values, World, digest};
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 5] = [
+pub const TARGETS: [(&str, Target); 6] = [
     ("chunks", chunks),
     ("rdb", rdb),
     ("cf_chunks", cf_chunks),
     ("cf_rdb", cf_rdb),
+    ("sketch_rdb", sketch_rdb),
     ("arguments", arguments),
 ];
 
@@ -57,6 +61,46 @@ pub fn rdb(input: &[u8]) {
         BloomFilter::load(rdb_type, u64::from(kind % 8), &mut Values(value.to_vec().into()), &world)
     {
         exercise(filter, &world);
+    }
+}
+
+/// A byte that picks a count-min sketch, a top-k list or a t-digest, then the value.
+pub fn sketch_rdb(input: &[u8]) {
+    /// Whatever loads must take writes and reads, and be saved as it is before and after them.
+    fn try_out<T: Stored>(bytes: &[u8], work: impl Fn(&mut T, &World)) {
+        let world = world();
+        let Ok(mut value) = T::load(T::RDB_TYPES[0], 0, &mut Values(bytes.to_vec().into()), &world) else {
+            return;
+        };
+        for _ in 0..2 {
+            assert_eq!(digest(&World::default().reload(&value)), digest(&value));
+            work(&mut value, &world);
+        }
+    }
+    let items = || [&b""[..], b"a", b"item:1", b"a"].into_iter();
+    match input {
+        [0, value @ ..] => try_out(value, |sketch: &mut CountMin, _| {
+            sketch.increment(items(), &[1, 2, 3, u64::MAX], drop);
+            sketch.query(items(), |estimate| assert!(estimate > 0));
+            let _ = sketch.merge(&[(None, 3), (None, -2)], false);
+        }),
+        [1, value @ ..] => try_out(value, |list: &mut TopK, _| {
+            list.add(items(), [1, 0, 1000, 1].into_iter(), drop);
+            list.count(items(), drop);
+            assert!(list.list().iter().all(|&(_, count)| count > 0));
+        }),
+        [_, value @ ..] => try_out(value, |digest: &mut TDigest, world| {
+            if let Some(summary) = digest.summary() {
+                assert!(
+                    [summary.quantile(0.3), summary.cdf(1.0), summary.trimmed_mean(0.0, 1.0)]
+                        .iter()
+                        .all(|it| it.is_finite())
+                );
+            }
+            let _ = digest.add(&[1.5; 40], world);
+            let _ = TDigest::union(digest.compression(), &[digest, digest], world);
+        }),
+        [] => {}
     }
 }
 

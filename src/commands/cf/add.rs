@@ -7,7 +7,7 @@ use crate::commands::filter::family::{AddOptions, FilterFamily};
 use crate::commands::filter::items::Items;
 use crate::commands::filter::write;
 use crate::commands::syntax::{self, ITEM, ITEMS, KEY};
-use crate::host::{self, Access, Call, Change, Command, Replicate, Reply, copies_may_differ};
+use crate::host::{self, Access, Call, Change, Command, List, Replicate, Reply, copies_may_differ};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::{AddMode, Added};
 use crate::sketch::filter::cf::DeletableFilter;
@@ -71,7 +71,7 @@ fn insert<'c, const ONLY_ABSENT: bool>(call: &'c mut Call) -> Result<Reply<'c>> 
         return Ok(Reply::Answers(added, error));
     }
     // An item that was left out either looks present, or found the filter full.
-    let mut answers: Vec<_> = added.iter().map(|&added| if added { 1 } else { -1 }).collect();
+    let mut answers: List<_> = added.iter().map(|&added| if added { 1 } else { -1 }).collect();
     if ONLY_ABSENT && let Ok(Some(filter)) = call.read::<DeletableFilter>(key) {
         let left_out = answers.iter_mut().zip(items).filter(|(answer, _)| **answer < 0);
         left_out.for_each(|(answer, item)| *answer += i64::from(filter.contains_one(item.bytes(), &server)));

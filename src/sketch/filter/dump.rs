@@ -108,9 +108,7 @@ pub(crate) fn load<F: Dump>(
     input: &mut dyn RdbReader,
     env: &dyn Env,
 ) -> Result<F> {
-    if encoding != rdb_type.encoding {
-        return Err(Error::UnknownEncoding(encoding));
-    }
+    rdb_type.check_encoding(encoding)?;
     let allocate = F::from_header(&input.bytes()?)?;
     let mut next = || match input.unsigned()? {
         end @ (WHOLE | HALF_LOADED) => Ok((end, None)),

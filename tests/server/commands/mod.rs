@@ -3,3 +3,4 @@
 pub mod bf;
 mod cf;
 mod recording;
+mod sketches;

@@ -49,7 +49,7 @@ fn commands_have_docs_key_specs_and_acl_categories() {
         return;
     }
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
-    assert_eq!(names.len(), 19 + 20);
+    assert_eq!(names.len(), 19 + 20 + 6 + 7 + 14);
     let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
     let manual: String = pages.filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
     for name in names {

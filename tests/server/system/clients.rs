@@ -1,4 +1,4 @@
-//! Real clients, through their typed Bloom and cuckoo APIs.
+//! Real clients, through their typed APIs.
 
 use std::process::Command;
 

@@ -1,0 +1,30 @@
+//! The `TDIGEST` commands: quantiles of a stream of numbers.
+
+mod ask;
+mod write;
+
+use crate::base::error::{Error, Result};
+use crate::base::parse;
+use crate::host::{Arg, Family, Handles, KeyType, Part, PartKind};
+use crate::sketch::t_digest::TDigest;
+
+const MISSING: Error = Error::Message("ERR T-Digest: key does not exist");
+const VALUES: Part = Part::new(c"value", PartKind::Double).repeated();
+
+impl KeyType for TDigest {
+    #[inline(always)]
+    fn handles() -> &'static Handles {
+        static HANDLES: Handles = Handles::new();
+        &HANDLES
+    }
+}
+
+pub fn family() -> Family {
+    let commands = write::commands().into_iter().chain(ask::commands());
+    Family::of::<TDigest>(c"tdigest", commands.map(|it| it.since(c"0.2.0")).collect(), &[])
+}
+
+#[inline(always)]
+fn double(arg: &Arg, error: &'static str) -> Result<f64> {
+    parse::double(arg.bytes()).ok_or(Error::Message(error))
+}

@@ -1,0 +1,24 @@
+//! The `TOPK` commands: lists of the most frequent items.
+
+mod add;
+mod ask;
+mod create;
+
+use crate::base::error::Error;
+use crate::host::{Family, Handles, KeyType};
+use crate::sketch::top_k::TopK;
+
+const MISSING: Error = Error::Message("TopK: key does not exist");
+
+impl KeyType for TopK {
+    #[inline(always)]
+    fn handles() -> &'static Handles {
+        static HANDLES: Handles = Handles::new();
+        &HANDLES
+    }
+}
+
+pub fn family() -> Family {
+    let commands = [vec![create::command()], add::commands(), ask::commands()];
+    Family::of::<TopK>(c"topk", commands.into_iter().flatten().map(|it| it.since(c"0.2.0")).collect(), &[])
+}
