@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use hexponent::FloatLiteral;
+
 use super::error::{Error, Result};
 
 pub fn is(word: &[u8], keyword: &str) -> bool {
@@ -12,15 +14,18 @@ pub fn number<T: FromStr>(text: &[u8]) -> Option<T> {
     str::from_utf8(short(text)?).ok()?.parse().ok()
 }
 
-/// A floating-point number, which may be infinite but is not NaN.
+/// A floating-point number, which may be infinite but is not NaN. RedisBloom also takes, and so replicates,
+/// the hexadecimal form `0x1p3`.
 #[inline]
 pub fn double(text: &[u8]) -> Option<f64> {
-    fast_float2::parse(short(text)?).ok().filter(|value: &f64| !value.is_nan())
+    let hexadecimal =
+        || str::from_utf8(text).ok()?.parse::<FloatLiteral>().ok().map(|it| it.convert::<f64>().inner());
+    fast_float2::parse(short(text)?).ok().or_else(hexadecimal).filter(|value: &f64| !value.is_nan())
 }
 
 /// No number is long, and a long argument should be refused without being read.
 fn short(text: &[u8]) -> Option<&[u8]> {
-    (text.len() <= 512).then_some(text)
+    (text.len() <= 5120).then_some(text)
 }
 
 /// A number that also fits the signed integers of a reply.

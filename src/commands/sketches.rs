@@ -16,8 +16,12 @@ pub const MERGED_KEYS: [Part; 3] = [
     Part::new(c"source", PartKind::Source).repeated(),
 ];
 
+/// As strict as the server is, because a RedisBloom replica would drop a command with `+1` or `01`.
+#[inline(always)]
 pub fn integer(arg: &Arg) -> Option<i64> {
-    parse::number(arg.bytes())
+    Some(arg.bytes())
+        .filter(|text| !matches!(text, [b'+', ..] | [b'0', _, ..] | [b'-', b'0', ..]))
+        .and_then(parse::number)
 }
 
 /// The key of a value that is being created. `exists` is the error if it holds one of any type.

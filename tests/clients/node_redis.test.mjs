@@ -85,5 +85,5 @@ test("a t-digest gives quantiles and ranks", async () => {
   assert.deepEqual([await digest.cdf("td", [1.5]), await digest.rank("td", [2]), await digest.revRank("td", [2])], [[0.5], [2], [1]]);
   assert.deepEqual([await digest.byRank("td", [9]), await digest.byRevRank("td", [0])], [[Infinity], [3]]);
   await digest.reset("td");
-  assert.equal((await digest.info("td")).compression, 50);
+  assert.equal((await digest.info("td")).Compression, 50);
 });

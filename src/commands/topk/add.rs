@@ -4,7 +4,6 @@ use smallvec::SmallVec;
 
 use super::MISSING;
 use crate::base::error::{Error, Result};
-use crate::base::parse;
 use crate::commands::sketches::{self, INCREMENTS};
 use crate::commands::syntax::{ITEM, KEY, non_empty};
 use crate::host::{Access, Arg, Call, Change, Command, List, Origin, Replicate, Reply, Slot};
@@ -41,7 +40,9 @@ fn increment<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let (key, pairs) = sketches::increments(call.args())?;
     let mut slot = call.write::<TopK>(key)?;
     slot.value()?.ok_or(MISSING)?;
-    let parse = |[_, units]: &[Arg; 2]| parse::number(units.bytes()).filter(|&units| units <= MOST_UNITS);
+    let parse = |[_, units]: &[Arg; 2]| {
+        sketches::integer(units)?.try_into().ok().filter(|&units| units <= MOST_UNITS)
+    };
     let units: SmallVec<[u32; 16]> = pairs.iter().map_while(parse).collect();
     // RedisBloom applies the pairs before a bad one, and replicates that.
     if units.len() < pairs.len() && slot.server().origin() != Origin::Replay {

@@ -21,7 +21,7 @@ pub(super) fn command() -> Command {
 }
 
 fn positive(arg: &Arg, error: &'static str) -> Result<u32> {
-    parse::number(arg.bytes()).filter(|&it| it > 0).ok_or(Error::Message(error))
+    sketches::integer(arg).and_then(|it| it.try_into().ok()).filter(|&it| it > 0).ok_or(Error::Message(error))
 }
 
 fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {

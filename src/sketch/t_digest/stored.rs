@@ -31,11 +31,11 @@ fn in_order(low: f64, high: f64) -> bool {
 fn read_nodes(input: &mut dyn RdbReader, count: u64) -> Result<Vec<Node>> {
     let mut nodes = Vec::new();
     for _ in 0..count {
-        nodes.push(Node { mean: input.double()? + 0.0, weight: 0.0 });
+        nodes.push(Node { mean: input.double()?, weight: 0.0 });
     }
     for node in &mut nodes {
         node.weight = input.double()?;
-        check(node.mean.is_finite() && node.weight >= 0.0, "a node's mean or weight is out of range")?;
+        check(node.weight >= 0.0, "a node's weight is out of range")?;
         // A preview of RedisBloom 2.4 allowed fractions.
         node.weight = node.weight.floor();
     }
@@ -71,7 +71,7 @@ impl Stored for TDigest {
             && capacity(compression as u64) == Some(room as usize)
             && count <= room;
         check(
-            fits && waiting <= 1 && compressions <= MOST_WEIGHT,
+            fits && waiting <= room && compressions <= MOST_WEIGHT,
             "the digest's sizes do not fit its compression",
         )?;
         env::admit(env, Cost::of_block(count * size_of::<Node>() as u64), 0)?;
@@ -82,18 +82,25 @@ impl Stored for TDigest {
             "the weights do not add up",
         )?;
         // RedisBloom saves a digest of one value with no node.
-        if (count, waiting) == (0, 1) {
+        if (count, waiting_weight) == (0, 1.0) {
             nodes.push(Node { mean: min, weight: 1.0 });
         }
         let mut digest = Self { compressions, ..Self::empty(compression as u64) };
         if nodes.is_empty() {
             return Ok(digest);
         }
+        // RedisBloom's means overflow when values near 1e308 are joined. Those nodes go to an end.
+        let mut has_overflowed = false;
+        for node in nodes.iter_mut().filter(|node| !node.mean.is_finite()) {
+            (node.mean, has_overflowed) = (node.mean.min(max).max(min), true);
+        }
         let means = || [min].into_iter().chain(nodes.iter().map(|node| node.mean)).chain([max]);
         let sound = min.is_finite()
             && max.is_finite()
-            && means().zip(means().skip(1)).all(|(low, high)| in_order(low, high));
+            && min <= max
+            && (has_overflowed || means().zip(means().skip(1)).all(|(low, high)| in_order(low, high)));
         check(sound, "the nodes are out of order")?;
+        nodes.iter_mut().for_each(|node| node.mean = node.mean.clamp(min, max) + 0.0);
         sweep::sort(&mut nodes, 0);
         (digest.len, digest.weight) = (nodes.len(), sweep::weight(&nodes));
         let (merged, waits) = ((digest.len, digest.weight), waiting_weight.is_sign_negative());
@@ -111,7 +118,8 @@ impl Stored for TDigest {
     }
 
     fn size(&self) -> u64 {
-        overhead::<Self>().bytes + size_of_val(&**self.nodes.borrow()) as u64
+        let summary = self.summary.get().map_or(0, |summary| summary.bytes());
+        overhead::<Self>().bytes + (size_of_val(&**self.nodes.borrow()) + summary) as u64
     }
 
     fn blocks(&self) -> impl Iterator<Item = Block<'_>> {

@@ -44,6 +44,10 @@ impl Summary {
         &self.nodes
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.nodes[..]) + size_of_val(&self.centres[..])
+    }
+
     fn ends(&self) -> (Node, Node) {
         (self.nodes[0], self.nodes[self.nodes.len() - 1])
     }

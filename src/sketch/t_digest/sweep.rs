@@ -62,7 +62,7 @@ pub fn join(nodes: &mut [Node], weight: u64, compression: f64) -> usize {
             let mean = if mean <= next.mean {
                 mean
             } else {
-                between(current.mean, next.mean, next.weight / both).min(next.mean)
+                between(current.mean, next.mean, next.weight / both).clamp(current.mean, next.mean)
             };
             current = Node { mean, weight: both };
         } else {

@@ -35,9 +35,12 @@ impl TopKParams {
         Self { k, size: Size { width: 8, depth: 7 }, decay: 0.9 }
     }
 
-    /// Rows so wide that the top items seldom share a cell.
+    /// Rows so wide that the top items seldom share a cell. A very long list gets less for each item.
     pub fn sized_for(k: u32) -> Self {
-        Self { size: Size { width: (16 * u64::from(k)).max(256), depth: 4 }, ..Self::redisbloom(k) }
+        Self {
+            size: Size { width: (16 * u64::from(k)).clamp(256, 2 * u64::from(k) + (1 << 20)), depth: 4 },
+            ..Self::redisbloom(k)
+        }
     }
 }
 

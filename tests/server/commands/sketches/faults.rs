@@ -9,6 +9,7 @@ fn count_min_sketches() {
     client.reply("CMS.INCRBY big x 9223372036854775807 x 9223372036854775807 x 9", None::<u8>);
     assert_eq!(client.get::<Vec<String>>("CMS.INFO big")[5], i64::MAX.to_string());
     assert_contains(client.error("CMS.MERGE big 2 big weights WEIGHTS 1 -1"), "MERGE overflow");
+    assert_contains(client.error("CMS.INCRBY big x +1"), "Cannot parse number");
     client.run("CMS.MERGE big 1 weights");
     assert_eq!(client.get::<[u8; 1]>("CMS.QUERY big x"), [7]);
     for (probability, depth) in [("0.99999999", "1"), ("1e-46", "153"), ("0.2499999999", "2")] {

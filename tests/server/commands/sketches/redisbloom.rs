@@ -131,7 +131,7 @@ fn its_files_load_with_its_answers_and_go_on_as_they_would_there() {
 fn a_replica_takes_a_redisbloom_primarys_commands_even_those_that_a_client_is_refused() {
     let (empty, mut client) = start();
     client.run("SAVE");
-    let mut lines: Vec<String> = "TOPK.RESERVE t 3; TOPK.INCRBY t a 5 b x c 1; TDIGEST.CREATE d; TDIGEST.ADD d 1 2; \
+    let mut lines: Vec<String> = "TOPK.RESERVE t 3; TOPK.INCRBY t a 5 b x c 1; TDIGEST.CREATE d; TDIGEST.ADD d 0x.8 0x1p1; \
         TDIGEST.MERGE m 1 d OVERRIDE junk; CMS.INITBYDIM c 9 2; CMS.INITBYDIM deep 1 3000; CMS.INCRBY c x 5000000000; \
         CMS.MERGE c 2 c c WEIGHTS 1 -1"
         .split(';')
@@ -161,4 +161,18 @@ fn a_replica_takes_a_redisbloom_primarys_commands_even_those_that_a_client_is_re
     assert_eq!(client.get::<Vec<String>>("TOPK.INFO t")[..6], ["k", "3", "width", "8", "depth", "7"]);
     assert_eq!(client.get::<Vec<String>>("TOPK.LIST t WITHCOUNT"), ["a", "5"]);
     assert_eq!(client.get::<f64>("TDIGEST.MAX m"), 2.0);
+}
+
+/// RedisBloom 8.8.0 wrote the file. `u` and `v` were saved and loaded with one value each, and then merged.
+#[test]
+fn t_digests_that_its_faults_have_marked_still_load() {
+    if !at_least(8, 8) {
+        return;
+    }
+    let server =
+        Server::new("", "").with_file("dump.rdb", fixture("redisbloom/t-digest/marked.rdb")).started();
+    let ends = |key| server.client().get::<Vec<String>>(&format!("TDIGEST.QUANTILE {key} 0 1")).join(" ");
+    assert_eq!(["u", "one-lost", "two-lost"].map(ends), ["42 42", "nan nan", "nan nan"]);
+    assert_eq!(server.client().get::<[f64; 1]>("TDIGEST.QUANTILE rolled-up 0.5"), [149.5]);
+    assert_eq!(["huge", "both-signs"].map(ends), ["0 1.7e+308", "-1e+308 1e+308"]);
 }
