@@ -2,6 +2,7 @@
 //! docs/performance.md explains the method. `ONLY` names the sections to run.
 
 mod accuracy;
+mod choosing;
 mod pauses;
 mod program;
 mod report;
@@ -12,7 +13,8 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 24] = [
+const SECTIONS: [(&str, fn()); 25] = [
+    ("kinds", choosing::kinds),
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
     ("floor", throughput::floor),
