@@ -1,6 +1,14 @@
 -- Replies with the URLs that were not handed out in the last ARGV[1] seconds, and marks them.
 --   redis-cli --eval crawler.lua crawled , 86400 https://example.com/a https://example.com/b
 local filter, seconds = KEYS[1], ARGV[1]
+-- BF.INSERT ignores its options if the filter exists, so a changed number of seconds would have no effect.
+if redis.call('EXISTS', filter) == 1 then
+  local window = redis.call('BF.INFO', filter, 'WINDOW')[1] or 0
+  if window ~= tonumber(seconds) then
+    local text = 'ERR %s has a window of %d seconds, not %s; use another key'
+    return redis.error_reply(text:format(filter, window, seconds))
+  end
+end
 local due = {}
 for index = 2, #ARGV do
   local url = ARGV[index]

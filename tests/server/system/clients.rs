@@ -55,3 +55,22 @@ fn redis_py_works() {
 fn node_redis_works() {
     run_against_each_format(Command::new("node").args(["--test", "tests/clients/node_redis.test.mjs"]));
 }
+
+#[test]
+#[ignore = "needs Python and Node.js: make test-clients"]
+fn the_manuals_snippets_print_what_their_comments_say() {
+    let mut node = Command::new("node");
+    node.args(["--input-type=module", "--eval"])
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients"));
+    for (language, command) in [("python", python().arg("-c")), ("js", &mut node)] {
+        let server = Server::new("", "").with_port().started();
+        let snippet = super::manual::blocks("docs/clients.md", language)
+            .remove(0)
+            .replace("6379", &server.port.to_string());
+        let printed = String::from_utf8(command.arg(&snippet).output().unwrap().stdout).unwrap();
+        assert!(
+            printed.starts_with('[') && snippet.contains(&format!(" {printed}")),
+            "{language}: {printed}"
+        );
+    }
+}

@@ -31,6 +31,16 @@ fn the_crawler_hands_a_url_out_again_after_its_window_however_often_it_is_met() 
     };
     assert_eq!(due(&mut client, "day", 86_400, &["/a", "/b", "/a"]), ["/a", "/b"]);
     assert_eq!(due(&mut client, "day", 86_400, &["/b", "/c"]), ["/c"]);
+    assert_contains(client.error_with("EVAL", (script, 1, "day", 60, "/d")), "86400 seconds, not 60");
     assert_eq!(due(&mut client, "second", 1, &["/a"]), ["/a"]);
     wait_until("the URL is due again", || due(&mut client, "second", 1, &["/a"]) == ["/a"]);
+}
+
+#[test]
+fn the_metrics_script_gives_names_and_numbers_in_turn() {
+    let (_server, mut client) = start();
+    client.run("BF.ADD f x");
+    let fields: std::collections::HashMap<String, u64> =
+        client.with("EVAL", (include_str!("../../../examples/metrics.lua"), 0));
+    assert_eq!((fields["bf_filters"], fields["bf_refusals"]), (1, 0));
 }
