@@ -4,7 +4,8 @@ use super::block::{Block, Mover};
 use super::boxed;
 use super::cache::{LINE_BYTES, PAGE_BYTES};
 use super::error::Result;
-use super::pages::{self, LazyBlocks};
+use super::lazy_blocks::LazyBlocks;
+use super::pages;
 
 /// Blocks from this size on are aligned to a cache line. Smaller ones stay in the CPU's cache anyway.
 const ALIGN_FROM: usize = 16 << 10;

@@ -13,7 +13,8 @@ use bitvec::prelude::*;
 use super::bits::Bits;
 use super::cache::PAGE_BYTES;
 use super::error::Result;
-use super::pages::{self, HUGE_PAGE, LazyBlocks, PageMap, Touch};
+use super::lazy_blocks::LazyBlocks;
+use super::pages::{self, HUGE_PAGE, PageMap, Touch};
 
 /// Fewer faults than this take a few milliseconds, and are left to the call.
 const MANY: usize = 1024;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 use super::error::{Error, Result};
-use super::pages::LazyBlocks;
+use super::lazy_blocks::LazyBlocks;
 
 /// Asking the kernel takes from 0.1 to 1 ms, so a part of the room that it reports may be spent for
 /// a moment without asking again.

@@ -10,6 +10,7 @@ pub mod env;
 pub mod error;
 pub mod faults;
 pub(crate) mod hash;
+pub mod lazy_blocks;
 pub mod machine;
 pub mod pages;
 pub mod parse;

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use super::background;
 use super::settings::Setting;
-use crate::base::pages::{self, HUGE_PAGE, LazyBlocks, PageMap};
+use crate::base::lazy_blocks::LazyBlocks;
+use crate::base::pages::{self, HUGE_PAGE, PageMap};
 use crate::base::parse;
 
 const SHORTEST_REST: Duration = Duration::from_millis(250);
