@@ -15,6 +15,7 @@
 //! [`generations`] is the window of stored format 1, which is made of Bloom filters.
 
 pub mod cell;
+mod facts;
 pub mod generations;
 mod large;
 mod stored;
@@ -26,11 +27,9 @@ use std::sync::LazyLock;
 use self::cell::{Span, TAGS, first_live};
 use self::large::Large;
 use super::batch::Added;
-use super::bloom::kind::Counts;
-use super::bloom::layer::LayerFacts;
 use super::params::{LOOSEST_ERROR, Params};
 use super::table::layer::{Cell, Plan};
-use super::table::shard::Shard;
+use super::table::shard::{self, Shard};
 use super::table::{Design, MIN_TABLE_ERROR};
 use crate::base::block::Mover;
 use crate::base::cache::LINE_BYTES;
@@ -38,7 +37,6 @@ use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
-use crate::sketch::filter::table::shard;
 
 const SLICES: u64 = 4;
 
@@ -147,18 +145,6 @@ impl Window {
             }
     }
 
-    /// About how many more bytes a new window has under a steady flow, and what a burst's layer adds.
-    pub fn later_bytes(&self) -> (u64, Option<u64>) {
-        let first = self.design().first;
-        let table = if first.shards > 1 { first.cost::<Span>().bytes + size_of::<Large>() as u64 } else { 0 };
-        (
-            size_of::<Entries>() as u64
-                + table
-                + Plan { limit: self.capacity + self.capacity.div_ceil(SLICES), ..first }.full_bytes(),
-            first.next(1).ok().map(|next| next.cost::<Span>().bytes),
-        )
-    }
-
     /// The live entries of each layer in `slice`.
     fn live(&self, slice: u64) -> Vec<u64> {
         match self.entries() {
@@ -167,41 +153,6 @@ impl Window {
             }
             Entries::Large(large) => large.live(self.slice, slice).collect(),
         }
-    }
-
-    /// One for each layer up to the last that has live entries.
-    pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
-        let (mut live, mut plan) = (self.live(env.now() / self.slice_ms()), self.design().first);
-        live.truncate(live.iter().rposition(|&items| items > 0).unwrap_or(0) + 1);
-        let describe = |(depth, items): (usize, u64)| {
-            plan = if depth > 0 { plan.next(depth).unwrap_or(plan) } else { plan };
-            let bytes = match self.entries() {
-                Entries::Small(cell) => cell.bytes(),
-                Entries::Large(large) => {
-                    (0..plan.shards as usize).map(|index| large.table.layers[depth].cell(index).bytes()).sum()
-                }
-            };
-            let rate = |items: u64| (items * TAGS) as f64 / plan.shards as f64 / plan.range as f64;
-            let capacity = if depth > 0 { plan.limit } else { self.capacity };
-            LayerFacts {
-                bytes,
-                bits: bytes * 8,
-                hashes: 1,
-                hash_width: 128,
-                capacity,
-                items,
-                rate: rate(plan.limit),
-                current_rate: rate(items),
-            }
-        };
-        live.into_iter().enumerate().map(describe).collect()
-    }
-
-    pub fn counts(&self, env: &dyn Env) -> Counts {
-        let live = self.live(env.now() / self.slice_ms());
-        let layers = live.iter().rposition(|&items| items > 0).unwrap_or(0) + 1;
-        let later = (1..layers as u32).map(|depth| self.first_layer().0 * 16u64.pow(depth));
-        Counts { capacity: self.capacity + later.sum::<u64>(), items: live.iter().sum(), layers }
     }
 
     pub fn layers(&self) -> usize {
