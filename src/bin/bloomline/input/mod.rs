@@ -1,6 +1,7 @@
 //! Lists and tables as people save them, as batches of items.
 
 pub mod batch;
+mod batcher;
 mod file;
 mod header;
 mod list;
@@ -13,91 +14,23 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use bstr::ByteSlice;
 use indicatif::ProgressBar;
 
 use self::batch::Batch;
+use self::batcher::{Batcher, Totals};
 use self::file::Opened;
 use crate::args::Reading;
 use crate::interrupt;
-use crate::report::{self, counted};
+use crate::report;
 
 /// The limit on a line of a list, and on a row of a table.
 const LONGEST_LINE: usize = 1 << 20;
-
-const SAMPLE: u64 = 100;
 
 /// Takes the rows of a file in order.
 trait Rows {
     /// `item` may be empty, and may have spaces around it. `row` is the whole row of a table.
     fn row(&mut self, item: &[u8], row: Option<&[u8]>) -> Result<()>;
     fn header(&mut self, row: &[u8]);
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Totals {
-    pub items: u64,
-    trimmed: u64,
-    /// How many of a list's first [`SAMPLE`] items have a table's delimiter in them.
-    delimited: u64,
-}
-
-impl Totals {
-    /// The end of a summary.
-    pub fn remark(self) -> String {
-        let trimmed = format!("; spaces were trimmed from {}", counted(self.trimmed, "item"));
-        let remarks = [
-            (self.trimmed > 0, &trimmed[..]),
-            (
-                self.delimited == self.items.clamp(2, SAMPLE),
-                "; whole lines were taken as items, though they look like a table's rows (see --column)",
-            ),
-        ];
-        remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
-    }
-}
-
-/// Trims and counts items, and hands them on in batches.
-struct Batcher<S> {
-    exact: bool,
-    totals: Totals,
-    /// `None` if the items are only counted.
-    batch: Option<Batch>,
-    send: S,
-}
-
-/// The item without spaces of any script around it, or the byte-order mark of a file that was appended.
-#[inline(always)]
-fn trimmed(item: &[u8]) -> &[u8] {
-    let is_plain = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_plain(item.first()) && is_plain(item.last()) {
-        item
-    } else {
-        item.trim_with(|it| it.is_whitespace() || it == '\u{feff}')
-    }
-}
-
-impl<S: FnMut(Batch) -> Result<()>> Rows for Batcher<S> {
-    #[inline(always)]
-    fn row(&mut self, raw: &[u8], row: Option<&[u8]>) -> Result<()> {
-        let item = if self.exact { raw } else { trimmed(raw) };
-        if item.is_empty() {
-            return Ok(());
-        }
-        ensure!(row.is_none() || item.find_byteset(b"\r\n").is_none(), "the item has a line break in it");
-        if self.totals.items < SAMPLE && row.is_none() {
-            self.totals.delimited += u64::from(item.find_byteset(table::DELIMITERS).is_some());
-        }
-        self.totals.items += 1;
-        self.totals.trimmed += u64::from(item.len() < raw.len());
-        let Some(batch) = &mut self.batch else { return Ok(()) };
-        batch.push(item, row.unwrap_or(item));
-        if batch.is_full() { (self.send)(batch.take()) } else { Ok(()) }
-    }
-
-    fn header(&mut self, row: &[u8]) {
-        self.batch.iter_mut().for_each(|batch| batch.push_header(row));
-    }
 }
 
 #[derive(Clone)]
@@ -143,11 +76,11 @@ impl Input {
         let shown = bar.clone();
         let reader = std::thread::spawn(move || {
             let send = |batch| sender.send(batch).ok().context("the work has ended");
-            let mut rows = Batcher { exact: self.reading.exact, totals: Totals::default(), batch, send };
+            let mut rows = Batcher::new(self.reading.exact, batch, send);
             for path in &self.paths {
                 read(path, &self.reading, &shown, &mut rows).with_context(|| label(path))?;
             }
-            rows.batch.map_or(Ok(()), send).map(|()| rows.totals)
+            rows.finish()
         });
         Batches { queue, reader: Some(reader), bar, totals: Totals::default() }
     }
