@@ -1,6 +1,6 @@
-//! Finding, creating and changing a set on a server.
+//! Creating and changing a set on a server.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,42 +12,8 @@ use crate::input::batch::Lines;
 use crate::report::{self, counted};
 use crate::set::{self, Action, Answers, Facts, Kind, Set, Shape};
 
-/// A set of more shards is found only if their number is given.
-const MOST_FOUND_SHARDS: u32 = 1024;
 /// The server's default for `proto-max-bulk-len`.
 const LONGEST_MIGRATION: u64 = 512 << 20;
-
-/// The number of shards of the set with this name, if there is one.
-pub fn find(link: &mut Link, name: &str, wanted: Option<u32>) -> Result<Option<u32>> {
-    // Two shards of each number are tried, in case one has been lost.
-    let numbers = (2..=MOST_FOUND_SHARDS).chain(wanted.filter(|&shards| shards > MOST_FOUND_SHARDS));
-    let probes =
-        numbers.flat_map(|shards| [0, 1].map(|index| (shards, format!("{name}:{index}-of-{shards}"))));
-    let (numbers, keys): (Vec<_>, Vec<_>) = [(1, name.to_owned())].into_iter().chain(probes).unzip();
-    let exist = match link.exist(&keys) {
-        // An ACL may allow just the set's own keys.
-        Err(error) if error.to_string().starts_with("NOPERM") => {
-            let shards = wanted.unwrap_or(1);
-            let exists = link.exist(&set::keys(name, shards))?.contains(&true);
-            ensure!(
-                exists || wanted.is_some(),
-                "this user may not look for the shards of {name}; give --shards, or --shards 1"
-            );
-            return Ok(exists.then_some(shards));
-        }
-        exist => exist?,
-    };
-    let found: BTreeSet<_> =
-        numbers.into_iter().zip(exist).filter_map(|(shards, exists)| exists.then_some(shards)).collect();
-    if wanted.is_some_and(|shards| found.contains(&shards)) {
-        return Ok(wanted);
-    }
-    ensure!(
-        found.len() <= 1,
-        "there are several sets named {name}, with {found:?} shards; choose one with --shards"
-    );
-    Ok(found.first().copied())
-}
 
 pub struct RemoteSet {
     pub staging: Staging,
