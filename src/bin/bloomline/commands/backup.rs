@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use bloomline::base::error::Error;
 use redis::cmd;
 
 use crate::report::{self, counted};
 use crate::server::staging::Staging;
-use crate::server::{self, Link, RemoteSet, facts};
+use crate::server::{self, Link, Refusal, RemoteSet, facts};
 use crate::set::{Kind, Set};
 use crate::set_file::{Reader, Writer};
 
@@ -64,9 +63,9 @@ pub fn restore(url: &str, name: &str, path: &Path, replace: bool) -> Result<()> 
         while let Some((cursor, data)) = reader.chunk()? {
             // A filter in RedisBloom's format may have grown while it was saved, and is whole without that
             // layer. The other error is for a header whose first reply was lost.
-            let harmless = [Error::ChunkOutside, Error::Exists].map(|error| error.reason());
+            let harmless = [Some(Refusal::ChunkOutside), Some(Refusal::Exists)];
             match link.write::<()>(key, cmd(command).arg(key).arg(cursor).arg(&data)) {
-                Err(error) if !harmless.contains(&error.to_string()) => return Err(error),
+                Err(error) if !harmless.contains(&Refusal::of(&error)) => return Err(error),
                 _ => bar.inc(data.len() as u64),
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use super::Link;
+use super::{Link, Refusal};
 use crate::set;
 
 /// A set of more shards is found only if their number is given.
@@ -19,7 +19,7 @@ pub fn find(link: &mut Link, name: &str, wanted: Option<u32>) -> Result<Option<u
     let (numbers, keys): (Vec<_>, Vec<_>) = [(1, name.to_owned())].into_iter().chain(probes).unzip();
     let exist = match link.exist(&keys) {
         // An ACL may allow just the set's own keys.
-        Err(error) if error.to_string().starts_with("NOPERM") => {
+        Err(error) if Refusal::of(&error) == Some(Refusal::NoPermission) => {
             let shards = wanted.unwrap_or(1);
             let exists = link.exist(&set::keys(name, shards))?.contains(&true);
             ensure!(

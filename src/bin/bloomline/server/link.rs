@@ -5,12 +5,13 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use redis::cluster::ClusterConnection;
 use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo as Node, SlotAddr};
 use redis::{Cmd, Connection, FromRedisValue, InfoDict, RedisError, RedisResult, Value, cmd};
 
 use super::address::{self, Address};
+use super::error::reason;
 use crate::interrupt;
 
 /// How long a server may be away.
@@ -30,15 +31,6 @@ pub struct Link {
     open: Option<Open>,
     /// How often the connection has broken.
     pub breaks: u64,
-}
-
-/// What the server said, without the client library's words around it.
-pub fn reason(error: &RedisError) -> anyhow::Error {
-    match (error.code(), error.detail()) {
-        (Some("ERR"), Some(detail)) => anyhow!("{detail}"),
-        (Some(code), detail) => anyhow!("{code} {}", detail.unwrap_or_default()),
-        (None, _) => anyhow!("{error}"),
-    }
 }
 
 /// Whether the server did not run the command, and may do so later.

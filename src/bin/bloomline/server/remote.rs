@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use redis::{Cmd, cmd};
 
 use super::staging::Staging;
-use super::{Link, facts};
+use super::{Link, Refusal, facts};
 use crate::input::batch::Lines;
 use crate::report::{self, counted};
 use crate::set::{self, Action, Answers, Facts, Kind, Set, Shape};
@@ -73,7 +73,7 @@ impl RemoteSet {
         let reserve =
             |link: &mut Link, key: &str| match link.write(key, &described("RESERVE", Some(key), shape)) {
                 // The reply to an earlier try was lost, or another loader was quicker.
-                Err(error) if error.to_string() == "item exists" => Ok(()),
+                Err(error) if Refusal::of(&error) == Some(Refusal::Exists) => Ok(()),
                 outcome => outcome,
             };
         if replace {
@@ -188,17 +188,18 @@ impl Set for RemoteSet {
             _ if kind == Kind::Deletable => self.change_once(action, shard, &command, items.len() as u64),
             _ => self.staging.link.write(&key, &command),
         };
-        let mut answers = match reply.map_err(|error| format!("{error:#}")) {
+        let mut answers = match reply {
             Ok(bitmap) => Answers::from_vec(bitmap),
             // A filter of many layers takes fewer items a call.
-            Err(text) if text.starts_with("too many items") && items.len() > 1 => {
+            Err(error) if Refusal::of(&error) == Some(Refusal::TooManyItems) && items.len() > 1 => {
                 let [first, second] = items.halves();
                 let mut answers = self.apply(action, shard, &first)?;
                 answers.extend_from_bitslice(&self.apply(action, shard, &second)?);
                 return Ok(answers);
             }
-            // What follows would count the items of this call only.
-            Err(text) => {
+            Err(error) => {
+                // Drop "; the first N items went in", which counts only this call's items.
+                let text = format!("{error:#}");
                 bail!("stopped partway at {key}: {}", text.split("; the first").next().unwrap_or_default())
             }
         };
