@@ -165,7 +165,7 @@ pub enum Error {
     /// An error specific to one data type, which defines the text in its own module.
     #[error("{0}")]
     Message(&'static str),
-    /// The same, for a value that is full or at a limit.
+    /// An error specific to one data type, for a value that is full or at a limit.
     #[error("{0}")]
     Refused(&'static str),
 

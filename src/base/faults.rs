@@ -18,7 +18,7 @@ use super::pages::{self, HUGE_PAGE, PageMap, Touch};
 
 /// Fewer faults than this take a few milliseconds, and are left to the call.
 const MANY: usize = 1024;
-/// A shorter call is not looked at.
+/// A call with fewer items is not checked for page faults.
 pub const LEAST_ITEMS: usize = 128;
 const SAMPLE: usize = 16;
 const PIECE_PAGES: usize = HUGE_PAGE / PAGE_BYTES;

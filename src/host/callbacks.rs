@@ -103,7 +103,8 @@ unsafe extern "C" fn free<T: Stored>(value: *mut c_void) {
     drop(unsafe { Box::from_raw(value.cast::<Value<T>>()) });
 }
 
-/// The server frees in the background when this is over 64, which makes it from 1 MiB on.
+/// The server frees a value in the background when this is over 64. That is from 1 MiB on, or from 64 KiB for
+/// a value of many blocks.
 unsafe extern "C" fn free_effort<T: Stored>(
     _key: *mut raw::RedisModuleString,
     value: *const c_void,

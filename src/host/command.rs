@@ -86,7 +86,7 @@ impl Command {
         Self { since, ..self }
     }
 
-    /// Counts the name. Negative means "at least".
+    /// The number of arguments, including the command's name. Negative means "at least".
     pub(super) fn arity(&self) -> c_int {
         let least = 1 + self.syntax.iter().map(|part| part.arity().0).sum::<usize>() as c_int;
         if self.syntax.iter().all(|part| part.arity().1) { least } else { -least }

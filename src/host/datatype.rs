@@ -20,7 +20,8 @@ pub trait KeyType: Stored {
         None
     }
 
-    /// A static of this type's own.
+    /// Each type must return a static of its own. A default body would not do, because a static inside it
+    /// would be shared by all types.
     fn handles() -> &'static Handles;
 }
 

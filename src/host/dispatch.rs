@@ -1,4 +1,4 @@
-//! The way from the server's call of a command to its handler, and back.
+//! The C functions that the server calls for commands. Each runs a handler and sends its reply.
 
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -24,7 +24,7 @@ impl<H: Copy + for<'c> Fn(&'c mut Call<'_>) -> Result<Reply<'c>>> Handler for H 
 ///
 /// # Safety
 ///
-/// A value of the type has been seen.
+/// The caller has been given a value of type `H`, which proves that such a value can exist.
 #[inline(always)]
 unsafe fn copy_of<H: Handler>() -> H {
     const { assert!(size_of::<H>() == 0, "a handler is a plain function") };

@@ -72,7 +72,7 @@ impl Env for CallbackEnv<'_> {
 /// The surroundings of one write. Its clock stands still, so that replicas can be told one time.
 pub struct WriteEnv<'a> {
     server: Server<'a>,
-    /// The time that the command names. Only a replay's is believed.
+    /// The time given in the command. It is used only if the command comes from the primary or the AOF.
     named_time: Option<u64>,
     now: OnceCell<u64>,
     guarded: bool,

@@ -16,13 +16,15 @@ use crate::base::pages::{self, HUGE_PAGE, PageMap};
 use crate::base::parse;
 
 const SHORTEST_REST: Duration = Duration::from_millis(250);
-/// The rest after a round is this many times its looking, so an idle server spends 0.5% of a core.
+/// After a round, the thread sleeps this many times as long as it spent checking pages, so an idle server
+/// spends 0.5% of a core.
 const REST_PER_LOOK: u32 = 200;
 /// A call that takes longer has moved a piece, and not just found it huge already.
 const LONGEST_LOOK: Duration = Duration::from_micros(100);
 /// One refusal may be for a piece that was just cleared. So many in a row mean that there are no huge pages.
 const MOST_REFUSALS: u32 = 8;
-/// The rest after those. Each try may have the kernel compact or reclaim memory.
+/// The sleep after [`MOST_REFUSALS`] refusals. It is long because each try may make the kernel compact or
+/// reclaim memory.
 const REST_AFTER_REFUSALS: Duration = Duration::from_secs(30);
 
 static ENABLED: AtomicBool = AtomicBool::new(true);
@@ -59,7 +61,8 @@ pub fn are_wanted() -> bool {
     ENABLED.load(Relaxed) && *MACHINE_ALLOWS
 }
 
-/// Ends the rest. A huge page that was split beside a child holds its old copy until it is joined.
+/// Wakes the thread early. A huge page that was split while a forked child ran keeps its old copy in memory
+/// until it is joined again.
 pub fn wake() {
     THREAD.get().into_iter().flatten().for_each(Thread::unpark);
 }

@@ -14,8 +14,9 @@ const SOMEBODY: u8 = 2;
 /// Whether there is an AOF, a replica, or a backlog from which one could catch up.
 static LISTENERS: AtomicU8 = AtomicU8::new(UNKNOWN);
 
-/// To be called when something may have begun to follow. An AOF and a full sync always start with a fork, and
-/// a partial one needs the backlog of an earlier sync, of a loaded file or of a former primary.
+/// Forgets the cached answer. Call it whenever a replica or an AOF may have started to receive writes. An AOF
+/// and a full sync always start with a fork. A partial sync needs the backlog of an earlier sync, of a loaded
+/// file or of a former primary.
 pub(super) fn look_again() {
     LISTENERS.store(UNKNOWN, Relaxed);
 }
@@ -28,7 +29,8 @@ pub(super) fn is_alone() -> bool {
 }
 
 impl Server<'_> {
-    /// If not, a write need not spend time on a command that repeats it exactly.
+    /// Whether a replica, a backlog or an AOF may receive writes. If not, a write need not build the command
+    /// that replicates it.
     #[inline(always)]
     pub fn has_listeners(self) -> bool {
         !is_alone() && self.look_for_listeners()

@@ -8,7 +8,8 @@ use super::background;
 use crate::base::faults::PageSet;
 use crate::base::pages::Touch;
 
-/// The arguments of [`PageSet::map`]. The last part says whether the pages are still wanted. The thread drops it when it is done.
+/// The pages, how they will be used, whether to use huge pages, and a flag that is cleared to cancel the job.
+/// The thread drops the flag when it is done, which is how a [`Mapping`] knows.
 type Job = (Vec<PageSet>, Touch, bool, Arc<AtomicBool>);
 
 static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {

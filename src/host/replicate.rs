@@ -33,7 +33,7 @@ pub enum Piece<'a> {
     Words(&'a str),
     /// The running command's own, which are shared and not copied.
     Args(&'a [Arg]),
-    /// Those of them that have a `true`.
+    /// Those of the running command's arguments whose flag is `true`.
     Chosen(&'a [Arg], &'a [bool]),
 }
 

@@ -30,7 +30,7 @@ pub enum Reply<'a> {
     Field(&'static CStr, Box<Reply<'a>>),
     /// An answer for each item, then the error that stopped the rest.
     Answers(Answers, Option<Error>),
-    /// The same with numbers.
+    /// A number for each item, then the error that stopped the rest.
     Integers(List<i64>, Option<Error>),
     Doubles(List<f64>),
     /// Strings and nulls.

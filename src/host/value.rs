@@ -30,7 +30,7 @@ pub struct Value<T: Stored> {
 }
 
 impl<T: Stored> Value<T> {
-    /// It has yet to be counted.
+    /// The size is not in the totals until [`Self::recount`] is called.
     #[inline(always)]
     pub fn new(contents: T) -> Box<Self> {
         stats::VALUES.add(1);

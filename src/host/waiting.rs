@@ -1,4 +1,4 @@
-//! Holding one client up, and not the server, while a thread maps the pages that its call will use.
+//! Blocking one client, and not the server, while a thread maps the pages that its call will use.
 //!
 //! The call does nothing until then, and afterwards runs from the start. So it is still atomic, and
 //! takes effect when it is answered.
@@ -22,11 +22,12 @@ use crate::base::faults::Faults;
 use crate::base::pages::Touch;
 
 const POLL_MS: i64 = 1;
-/// So many pages take too long on any machine, and need no trial.
+/// Mapping this many pages is slow on any machine, so the client waits without a [`TRIAL`].
 const SURELY_SLOW_PAGES: usize = 48 << 10;
 /// The main thread maps pages for this long, to learn how long all of them would take.
 const TRIAL: Duration = Duration::from_millis(25);
-/// If that is longer than this, the client waits.
+/// If mapping all the pages would stop the server for longer than this, a thread does it while the client
+/// waits.
 const LONGEST_STOP: Duration = Duration::from_millis(45);
 /// Room for a few short commands behind the call.
 const MOST_UNREAD_BYTES: u64 = 16 << 10;
@@ -108,7 +109,7 @@ impl Server<'_> {
     }
 }
 
-/// Maps the pages on this thread, and says so, unless a trial shows that to be slow.
+/// Maps the pages on this thread, unless a trial shows that to be slow. Returns whether it mapped them.
 fn map_if_quick(faults: &Faults, touch: Touch) -> bool {
     let (start, all, mut mapped) = (Instant::now(), faults.pages() as u32, 0);
     let mut is_quick = |next_pages: usize| {

@@ -22,7 +22,7 @@ pub struct Options {
     seed: Option<u64>,
     window: Option<NonZeroU32>,
     pub no_create: bool,
-    /// The primary's time. A client's is not believed.
+    /// The time at which the primary ran the command. A time that a client sends is not trusted.
     pub time: Option<u64>,
     renewal_time: Option<u64>,
     /// A primary has spelt out every parameter of a filter in RedisBloom's format. It says so by

@@ -121,7 +121,7 @@ impl AddOptions for CfOptions {
         EXPANSION,
     ];
 
-    /// RedisBloom goes by a word's first letter.
+    /// Reads the options of a replayed CF.INSERT. RedisBloom recognises an option by its first letter.
     fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
         let mut options = Self::default();
         loop {

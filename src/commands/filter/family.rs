@@ -51,7 +51,7 @@ pub trait AddOptions: Copy + Default + PartialEq + 'static {
 
     fn no_create(&self) -> bool;
 
-    /// The primary's time. A client's is not believed.
+    /// The time at which the primary ran the command. A time that a client sends is not trusted.
     fn time(&self) -> Option<u64> {
         None
     }

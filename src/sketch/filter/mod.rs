@@ -24,9 +24,9 @@ use crate::base::faults::{Coming, Faults};
 pub trait Filter: Stored {
     fn format(&self) -> Format;
     fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool;
-    /// Looks up at most [`BATCH`] items. `found` arrives as all `false`.
+    /// Looks up at most `BATCH` items. `found` arrives as all `false`.
     fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env);
-    /// Adds at most [`BATCH`] items. `new` arrives as all `false`.
+    /// Adds at most `BATCH` items. `new` arrives as all `false`.
     fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added;
     /// Empties the filter, and says whether it held anything.
     fn clear(&mut self) -> bool;

@@ -61,8 +61,8 @@ pub fn restore(url: &str, name: &str, path: &Path, replace: bool) -> Result<()> 
     );
     let mut set = RemoteSet::stage(Staging::new(link), name, reader.shards, old, |link, key| {
         while let Some((cursor, data)) = reader.chunk()? {
-            // A filter in RedisBloom's format may have grown while it was saved, and is whole without that
-            // layer. The other error is for a header whose first reply was lost.
+            // `ChunkOutside`: a filter in RedisBloom's format grew while it was saved, and is whole without
+            // the new layer. `Exists`: the header was sent again because its reply was lost.
             let harmless = [Some(Refusal::ChunkOutside), Some(Refusal::Exists)];
             match link.write::<()>(key, cmd(command).arg(key).arg(cursor).arg(&data)) {
                 Err(error) if !harmless.contains(&Refusal::of(&error)) => return Err(error),

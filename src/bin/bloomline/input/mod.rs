@@ -66,7 +66,8 @@ impl Input {
         Ok(self.bytes().map(|_| batches.totals().items))
     }
 
-    /// Batches like `empty`, of which there is at least one.
+    /// Starts to read the input into batches like `empty`. There is always at least one. `verb` labels the
+    /// progress bar.
     pub fn batches(&self, verb: &'static str, empty: Batch) -> Batches {
         self.clone().start(verb, Some(empty))
     }
@@ -96,7 +97,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    /// Of all the items, once they have been read.
+    /// The totals of the whole input. They are zero until the last batch has been taken.
     pub fn totals(self) -> Totals {
         self.totals
     }
@@ -109,7 +110,8 @@ impl Batches {
     fn receive(&mut self) -> Result<Option<Batch>> {
         loop {
             let received = self.queue.recv_timeout(Duration::from_millis(50));
-            // This comes after, because Ctrl-C also ends the program that feeds a pipe.
+            // Check for Ctrl-C after receiving. It also ends the program that feeds a pipe, which would look
+            // like the end of the input.
             interrupt::check()?;
             match received {
                 Ok(batch) => return Ok(Some(batch)),

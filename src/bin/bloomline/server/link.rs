@@ -221,7 +221,7 @@ impl Link {
             Open::Single(connection) => single.query(connection),
             Open::Cluster(cluster) => spread.query(cluster),
         });
-        // A pipeline follows no slot that moves.
+        // A pipeline fails if a slot is moving, so fall back to asking for one key at a time.
         at_once.or_else(|_| {
             self.open = None;
             keys.iter().map(|key| self.read(key, cmd("EXISTS").arg(key))).collect()

@@ -21,7 +21,7 @@ pub struct RemoteSet {
     facts: Vec<Facts>,
     /// For each shard, a few of the items that were added last, and when.
     latest: Vec<Option<(Lines, Instant)>>,
-    /// The connection's breaks when those were last looked for.
+    /// How often the connection had broken when the items in `latest` were last checked.
     breaks: u64,
     /// The keys of a replaced set that had another number of shards.
     outdated: Vec<String>,
@@ -88,7 +88,8 @@ impl RemoteSet {
         Self::open(Staging::new(link), keys)
     }
 
-    /// A server that has restarted from an old file has lost its latest writes first.
+    /// If the connection has broken, checks that the items added last are still there. A server that has
+    /// restarted from an old file would have lost those.
     fn check_after_break(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.breaks, self.staging.link.breaks) == self.breaks {
             return Ok(());
@@ -126,7 +127,7 @@ impl RemoteSet {
             if now != before && !has_run {
                 self.doubtful += items;
             }
-            // In doubt, the safe side is a copy too many.
+            // In doubt, repeat an add but not a removal: a copy too many never makes a member look absent.
             if has_run || now != before && action == Action::Remove {
                 return Ok(vec![u8::MAX; items.div_ceil(8) as usize]);
             }

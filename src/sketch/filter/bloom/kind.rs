@@ -20,7 +20,7 @@ pub struct Counts {
 /// A filter whose state is a header and layers of bits. Dumps and copies rely on two facts about it:
 /// a filter that counts no items has no bit set, and adding only ever sets bits.
 ///
-/// A batch holds at most [`BATCH`] items. The caller fills `found` and `new` with `false`.
+/// A batch holds at most `BATCH` items. The caller fills `found` and `new` with `false`.
 pub trait BloomKind {
     fn contains(&self, kernel: Kernel, items: &[&[u8]], found: &mut [bool], env: &dyn Env);
     fn contains_one(&self, kernel: Kernel, item: &[u8], env: &dyn Env) -> bool;

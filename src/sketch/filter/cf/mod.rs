@@ -39,13 +39,13 @@ struct NativeCf {
 }
 
 impl NativeCf {
-    /// `shards` is that of a stored filter.
+    /// `shards` is the first layer's number of shards for a stored filter, or `None` for a new one.
     fn design(params: &CfParams, shards: Option<u64>) -> Result<Design> {
         let seed = params.seed.unwrap_or_else(params::random_seed);
         Design::new(seed, params.error, params.expansion > 0, params.capacity, shards)
     }
 
-    /// There must be room for `later` bytes more.
+    /// Allocates an empty filter, if there is room for it and for `later` bytes more.
     fn allocate(params: &CfParams, design: Design, later: u64, env: &dyn Env) -> Result<Self> {
         let CfParams { bucket_size, max_iterations, .. } = *params;
         let expansion = params.rounded_expansion();
@@ -53,7 +53,7 @@ impl NativeCf {
         Ok(Self { set, deletes: 0, bucket_size, max_iterations, expansion })
     }
 
-    /// The count stops where a reply's integers do.
+    /// The count stops at `i64::MAX`, the largest integer that a reply can hold.
     #[inline(always)]
     fn count_deletes(&mut self, more: u64) {
         self.deletes = (self.deletes + more).min(i64::MAX as u64);
@@ -80,7 +80,8 @@ fn reworded(error: Error) -> Error {
     }
 }
 
-/// The limit on layers is a setting, so a replay ignores it.
+/// A write from the primary or the AOF ignores `max_layers`, which is a setting that may have been higher
+/// where the write first ran.
 #[inline(always)]
 fn add_to_cuckoo(cuckoo: &mut Cuckoo, hash: u64, max_layers: usize, env: &dyn Env) -> Result<()> {
     match cuckoo.add_hashed(hash, max_layers, env) {
@@ -164,7 +165,7 @@ impl DeletableFilter {
         }
     }
 
-    /// `max_layers` limits a filter in RedisBloom's format.
+    /// Adds one copy of the item. `max_layers` applies only to a filter in RedisBloom's format.
     #[inline(always)]
     pub fn add_one(&mut self, item: &[u8], max_layers: usize, env: &dyn Env) -> Added {
         self.measured(
@@ -185,7 +186,7 @@ impl DeletableFilter {
         )
     }
 
-    /// Adds at most [`BATCH`] items, and sets `added` for those that went in.
+    /// Adds at most `BATCH` items, and sets `added` for those that went in.
     pub fn add_batch_as(
         &mut self,
         items: &[&[u8]],
@@ -237,7 +238,7 @@ impl DeletableFilter {
         )
     }
 
-    /// Takes one copy of each of at most [`BATCH`] items out, and sets `deleted` where there was one.
+    /// Takes one copy of each of at most `BATCH` items out, and sets `deleted` where there was one.
     pub fn delete_batch(&mut self, items: &[&[u8]], deleted: &mut [bool]) -> Added {
         self.measured(|body| {
             match body {
@@ -255,7 +256,7 @@ impl DeletableFilter {
         })
     }
 
-    /// Says whether that changed the filter.
+    /// Frees what deletions have left unused, and says whether that changed the filter.
     pub fn compact(&mut self) -> bool {
         match &mut self.0 {
             Body::Native(native) => native.set.compact() | (std::mem::take(&mut native.deletes) > 0),

@@ -75,7 +75,8 @@ impl Stored for DeletableFilter {
             }
     }
 
-    /// A table asks for whole size classes, so its blocks need no look.
+    /// Leaves out a native table's blocks. They fill whole size classes, so the allocator adds nothing to
+    /// their size.
     fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
         let cuckoo = if let Body::RedisBloom(cuckoo) = &self.0 { Some(cuckoo) } else { None };
         cuckoo.into_iter().flat_map(Cuckoo::blocks)

@@ -49,7 +49,7 @@ pub struct Design {
 }
 
 impl Design {
-    /// `shards` is that of a stored table, or `None` for a new one.
+    /// `shards` is the first layer's number of shards for a stored table, or `None` for a new one.
     pub fn new(seed: u64, error: f64, scaling: bool, capacity: u64, shards: Option<u64>) -> Result<Self> {
         params::check_error(error)?;
         params::check_capacity(capacity.into())?;

@@ -43,7 +43,7 @@ pub struct Spot {
     line: usize,
     /// The number less the start of its line's range.
     offset: u64,
-    /// That of the shard when the spot was worked out. A rebuild changes it.
+    /// The shard's `line_range` when the spot was worked out. If a rebuild has changed it, the spot is stale.
     line_range: u64,
 }
 

@@ -9,7 +9,8 @@ use crate::sketch::filter::bloom::layer::LayerFacts;
 use crate::sketch::filter::table::layer::Plan;
 
 impl Window {
-    /// About how many more bytes a new window has under a steady flow, and what a burst's layer adds.
+    /// Estimates the bytes that a new window grows by under a steady flow, and those of the second layer that
+    /// a burst would add.
     pub fn later_bytes(&self) -> (u64, Option<u64>) {
         let first = self.design().first;
         let table = if first.shards > 1 { first.cost::<Span>().bytes + size_of::<Large>() as u64 } else { 0 };
@@ -21,7 +22,7 @@ impl Window {
         )
     }
 
-    /// One for each layer up to the last that has live entries.
+    /// Describes each layer, up to the last that has live entries.
     pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
         let (mut live, mut plan) = (self.live(env.now() / self.slice_ms()), self.design().first);
         live.truncate(live.iter().rposition(|&items| items > 0).unwrap_or(0) + 1);

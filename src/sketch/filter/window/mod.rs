@@ -48,7 +48,7 @@ pub struct Window {
     /// The latest slice that the window was moved to. It never goes back.
     slice: u64,
     seconds: NonZeroU32,
-    /// Only reported back: layers grow 16 times.
+    /// Kept only for BF.INFO and dumps. Each layer is 16 times the last, whatever this is.
     expansion: u16,
     /// `None` while the window is empty, so that an idle one has no allocation.
     entries: Option<Box<Entries>>,
@@ -110,8 +110,9 @@ impl Window {
         self.slice.saturating_mul(self.slice_ms())
     }
 
-    /// The first layer's limit and its rate for numbers with tags. It takes five slices of a flow that
-    /// is steady only on average.
+    /// The most entries of the first layer, and its error rate. The limit covers the five slices that are
+    /// live at once, with a margin for a flow that is steady only on average. The rate is divided by
+    /// [`TAGS`], because a lookup matches an entry with any tag.
     #[inline(always)]
     fn first_layer(&self) -> (u64, f64) {
         let limit =
@@ -182,7 +183,7 @@ impl Window {
         }
     }
 
-    /// Adds at most [`BATCH`] items, and sets `new` for those that were absent.
+    /// Adds at most `BATCH` items, and sets `new` for those that were absent.
     pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
         let (before, mut added) = ((self.bytes(), self.wake_time()), self.add_while_small(items, new, env));
         if added.done < items.len() && added.error.is_none() {
@@ -208,7 +209,8 @@ impl Window {
         let (Plan { range, limit, .. }, slice, seed) = (self.small_plan(), self.slice, self.seed);
         let entries = self.entries.get_or_insert_with(|| Box::new(Entries::Small(Cell::default())));
         let Entries::Small(cell) = &mut **entries else { return added };
-        // A short shard is let fill a tenth past its lines, since one more would be a large share.
+        // Let a short shard overflow by a tenth before it grows, because one more line is a large share of
+        // its memory.
         let next_lines = |shard: &Shard| {
             (u64::from(shard.entries) * 10 >= shard.slots() * 11)
                 .then(|| shard::whole_class(shard.lines().len() + 1))
@@ -237,7 +239,7 @@ impl Window {
         Added { error: outcome.err(), ..added }
     }
 
-    /// The entries as a table, which they stay from then on.
+    /// Moves the entries into a table, if they are not in one yet, and returns it.
     fn enlarge(&mut self, env: &dyn Env) -> Result<&mut Large> {
         if let Entries::Small(cell) = self.entries() {
             self.entries = Some(Box::new(Entries::Large(self.table_of(cell, env)?)));
@@ -255,7 +257,7 @@ impl Window {
         Ok(large)
     }
 
-    /// Does without the table if it is empty, or has just one shard.
+    /// Frees the table if it is empty or has just one shard. That shard becomes [`Entries::Small`].
     fn reduce(&mut self) {
         let Entries::Large(large) = self.entries() else { return };
         if large.table.waits_after().is_none() && (large.table.shards() == 1 || large.table.is_empty()) {
@@ -284,7 +286,8 @@ impl Window {
         behind
     }
 
-    /// When moving on would let memory go. A small window is left alone until all of it has expired.
+    /// The time at which [`Self::advance`] would next free memory. For a small window, that is when all of
+    /// its entries have expired.
     #[inline]
     pub fn wake_time(&self) -> Option<u64> {
         let slice = match self.entries() {
