@@ -1,11 +1,10 @@
 //! A block of bits that can be planned before it is allocated.
 
 use super::block::{Block, Mover};
-use super::boxed;
 use super::cache::{LINE_BYTES, PAGE_BYTES};
 use super::error::Result;
 use super::lazy_blocks::LazyBlocks;
-use super::pages;
+use super::{boxed, pages};
 
 /// Blocks from this size on are aligned to a cache line. Smaller ones stay in the CPU's cache anyway.
 const ALIGN_FROM: usize = 16 << 10;

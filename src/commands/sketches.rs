@@ -1,8 +1,10 @@
 //! What the commands of count-min sketches, top-k lists and t-digests share.
 
+use std::ffi::CStr;
+
 use crate::base::error::{Error, Result};
 use crate::base::parse;
-use crate::host::{Arg, Call, KeyType, Origin, Part, PartKind, Slot};
+use crate::host::{Arg, Call, Command, Family, KeyType, Origin, Part, PartKind, Slot};
 use crate::sketch::grid::MAX_DEPTH;
 
 pub const WIDTH: Part = Part::new(c"width", PartKind::Integer);
@@ -15,6 +17,18 @@ pub const MERGED_KEYS: [Part; 3] = [
     Part::new(c"numkeys", PartKind::SourceCount),
     Part::new(c"source", PartKind::Source).repeated(),
 ];
+
+/// An ACL rule that was written for RedisBloom allows the same commands of such a family.
+pub fn family<T: KeyType>(
+    category: &'static CStr,
+    commands: impl IntoIterator<Item = Vec<Command>>,
+) -> Family {
+    Family::of::<T>(
+        category,
+        commands.into_iter().flatten().map(|it| it.never_slow().since(c"0.2.0")).collect(),
+        &[],
+    )
+}
 
 /// As strict as the server is, because a RedisBloom replica would drop a command with `+1` or `01`.
 #[inline(always)]

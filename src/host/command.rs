@@ -11,7 +11,8 @@ pub struct Command {
     pub(super) name: String,
     pub(super) entry: raw::RedisModuleCmdFunc,
     pub(super) access: Access,
-    pub(super) fast: bool,
+    /// The ACL category of its speed, if it has one.
+    pub(super) speed: Option<&'static str>,
     pub(super) syntax: Vec<Part>,
     pub(super) summary: &'static CStr,
     pub(super) complexity: &'static CStr,
@@ -46,7 +47,7 @@ impl Command {
             name,
             entry,
             access,
-            fast: false,
+            speed: Some("slow"),
             syntax: Vec::new(),
             summary: c"",
             complexity: c"",
@@ -74,7 +75,12 @@ impl Command {
 
     /// Marks a command that takes a short time however large the value is.
     pub fn fast(self) -> Self {
-        Self { fast: true, ..self }
+        Self { speed: Some("fast"), ..self }
+    }
+
+    /// Leaves a command that is not fast out of `@slow` too, as RedisBloom does.
+    pub fn never_slow(self) -> Self {
+        Self { speed: self.speed.filter(|&speed| speed != "slow"), ..self }
     }
 
     pub fn about(self, summary: &'static CStr, complexity: &'static CStr) -> Self {

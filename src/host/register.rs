@@ -22,7 +22,8 @@ pub unsafe fn register(
     unsafe {
         let has_category = raw::RedisModule_AddACLCategory.is_some_and(|add| add(ctx, family.as_ptr()) == OK);
         for command in commands {
-            let (name, fast) = (c_text(&command.name), if command.fast { " fast" } else { "" });
+            let (name, fast) =
+                (c_text(&command.name), if command.speed == Some("fast") { " fast" } else { "" });
             let (flags, category) = match command.access {
                 Access::Read => ("readonly", "read"),
                 Access::Grow => ("write deny-oom", "write"),
@@ -52,10 +53,10 @@ pub unsafe fn register(
             };
             check(describe(handle, command))?;
             if let Some(set_categories) = raw::RedisModule_SetCommandACLCategories {
-                let speed = if command.fast { "fast" } else { "slow" };
+                let speed = command.speed.map_or(String::new(), |speed| format!(" {speed}"));
                 let family =
                     if has_category { format!(" {}", family.to_string_lossy()) } else { String::new() };
-                check(set_categories(handle, c_text(format_args!("{category} {speed}{family}")).as_ptr()))?;
+                check(set_categories(handle, c_text(format_args!("{category}{speed}{family}")).as_ptr()))?;
             }
         }
     }

@@ -19,6 +19,8 @@ impl KeyType for CountMin {
 }
 
 pub fn family() -> Family {
-    let commands = [create::commands(), count::commands(), vec![merge::command()]];
-    Family::of::<CountMin>(c"cms", commands.into_iter().flatten().map(|it| it.since(c"0.2.0")).collect(), &[])
+    super::sketches::family::<CountMin>(
+        c"cms",
+        [create::commands(), count::commands(), vec![merge::command()]],
+    )
 }

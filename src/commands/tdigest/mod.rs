@@ -20,8 +20,7 @@ impl KeyType for TDigest {
 }
 
 pub fn family() -> Family {
-    let commands = write::commands().into_iter().chain(ask::commands());
-    Family::of::<TDigest>(c"tdigest", commands.map(|it| it.since(c"0.2.0")).collect(), &[])
+    super::sketches::family::<TDigest>(c"tdigest", [write::commands(), ask::commands()])
 }
 
 #[inline(always)]

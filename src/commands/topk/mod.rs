@@ -19,6 +19,5 @@ impl KeyType for TopK {
 }
 
 pub fn family() -> Family {
-    let commands = [vec![create::command()], add::commands(), ask::commands()];
-    Family::of::<TopK>(c"topk", commands.into_iter().flatten().map(|it| it.since(c"0.2.0")).collect(), &[])
+    super::sketches::family::<TopK>(c"topk", [vec![create::command()], add::commands(), ask::commands()])
 }

@@ -20,8 +20,7 @@ use self::batch::Batch;
 use self::batcher::{Batcher, Totals};
 use self::file::Opened;
 use crate::args::Reading;
-use crate::interrupt;
-use crate::report;
+use crate::{interrupt, report};
 
 /// The limit on a line of a list, and on a row of a table.
 const LONGEST_LINE: usize = 1 << 20;

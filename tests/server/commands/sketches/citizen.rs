@@ -75,6 +75,7 @@ fn the_sources_of_a_merge_are_keys_to_acls_and_to_a_cluster() {
         );
     }
     client.run(CREATE);
+    client.run("ACL SETUSER default -@slow +acl; CMS.INCRBY c x 1; TOPK.ADD t x; TDIGEST.ADD d 1");
     client.run("ACL SETUSER default resetkeys ~sum ~union");
     for line in ["CMS.MERGE sum 1 c", "TDIGEST.MERGE union 1 d"] {
         assert_contains(client.error(line), "NOPERM");
