@@ -3,10 +3,10 @@
 local filter, seconds = KEYS[1], ARGV[1]
 -- BF.INSERT ignores its options if the filter exists, so a changed number of seconds would have no effect.
 if redis.call('EXISTS', filter) == 1 then
-  local window = redis.call('BF.INFO', filter, 'WINDOW')[1] or 0
+  local window = redis.call('BF.INFO', filter, 'WINDOW')[1]
   if window ~= tonumber(seconds) then
-    local text = 'ERR %s has a window of %d seconds, not %s; use another key'
-    return redis.error_reply(text:format(filter, window, seconds))
+    local has = window and ('a window of %d seconds, not %s'):format(window, seconds) or 'no window'
+    return redis.error_reply(('ERR %s has %s; use another key'):format(filter, has))
   end
 end
 local due = {}
