@@ -50,8 +50,8 @@ fn commands_have_docs_key_specs_and_acl_categories() {
     }
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
     assert_eq!(names.len(), 19 + 20 + 6 + 7 + 14);
-    let pages = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
-    let manual: String = pages.filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
+    let manual: String =
+        crate::system::manual::pages().iter().map(|page| fs::read_to_string(page).unwrap()).collect();
     for name in names {
         let (_, docs): (String, HashMap<String, Value>) = client.with("COMMAND DOCS", &name);
         assert!(docs.contains_key("summary") && docs.contains_key("arguments"), "{name}");

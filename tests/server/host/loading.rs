@@ -62,8 +62,7 @@ fn the_install_needs_no_include_and_its_loadmodule_line_survives_config_rewrite(
     assert_contains(&steps, "libbloomline.so");
     assert!(!steps.contains("bloomline.conf"), "{steps}");
 
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for path in docs.chain([root.join("README.md"), root.join("scripts/package.sh")]) {
+    for path in crate::system::manual::pages().into_iter().chain([root.join("scripts/package.sh")]) {
         assert!(!fs::read_to_string(&path).unwrap().contains("include /"), "{path:?} shows an include line");
     }
 }

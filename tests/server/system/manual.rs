@@ -16,7 +16,7 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn pages() -> Vec<PathBuf> {
+pub fn pages() -> Vec<PathBuf> {
     let files =
         ["", "docs", "docs/guides"].into_iter().flat_map(|folder| root().join(folder).read_dir().unwrap());
     files

@@ -4,5 +4,5 @@ pub mod clients;
 mod cluster;
 mod crashes;
 mod examples;
-mod manual;
+pub mod manual;
 pub mod model;
