@@ -119,7 +119,8 @@ def test_a_top_k_list_keeps_the_most_frequent(client):
 def test_a_t_digest_gives_quantiles_and_ranks(client):
     digest = client.tdigest()
     assert digest.create("d", 50) and digest.add("d", list(range(10))) and digest.merge("m", 1, "d")
-    assert (float(digest.min("m")), float(digest.max("m")), float(digest.trimmed_mean("m", 0, 1))) == (0, 9, 4.5)
+    assert (float(digest.min("m")), float(digest.max("m"))) == (0, 9)
+    assert float(digest.trimmed_mean("m", 0, 1)) == 4.5
     assert [float(it) for it in digest.quantile("m", 0.5) + digest.cdf("m", 4.5)] == [5, 0.5]
     assert digest.rank("m", 3) + digest.revrank("m", 3) == [3, 6]
     assert [float(it) for it in digest.byrank("m", 1) + digest.byrevrank("m", 0)] == [1, 9]
