@@ -70,7 +70,8 @@ fn the_sources_of_a_merge_are_keys_to_acls_and_to_a_cluster() {
     assert_eq!(client.get::<Vec<String>>("COMMAND GETKEYS TDIGEST.MERGE a 1 b OVERRIDE"), ["a", "b"]);
     if at_least(7, 4) {
         assert_eq!(
-            ["cms", "topk", "tdigest"].map(|name| client.with::<Vec<String>>("ACL CAT", name).len()),
+            ["cms", "topk", "tdigest"]
+                .map(|name| client.with::<Vec<String>>("COMMAND LIST FILTERBY ACLCAT", name).len()),
             [6, 7, 14]
         );
     }
