@@ -41,12 +41,7 @@ pub fn integer(arg: &Arg) -> Option<i64> {
 /// The key of a value that is being created. `exists` is the error if it holds one of any type.
 pub fn vacant<'c, T: KeyType>(call: &'c mut Call, key: &'c Arg, exists: Error) -> Result<Slot<'c, T>> {
     let mut slot = call.write::<T>(key).or(Err(exists.clone()))?;
-    // The primary had no such key, but a writable replica may have one of its own.
-    if slot.any_value().is_some() && slot.server().origin() != Origin::Replay {
-        Err(exists)
-    } else {
-        Ok(slot)
-    }
+    if slot.is_taken() { Err(exists) } else { Ok(slot) }
 }
 
 /// The key of an INCRBY command, and each item with its increment.

@@ -8,6 +8,7 @@ use redis_module::raw;
 use super::arg::Arg;
 use super::datatype::{self, KeyType};
 use super::key::Key;
+use super::origin::Origin;
 use super::replicate::{Piece, Replicate};
 use super::server::Server;
 use super::value::Value;
@@ -111,6 +112,13 @@ impl<'c, T: KeyType> Slot<'c, T> {
     #[inline(always)]
     pub fn store(&mut self, value: T) {
         self.unstored = Some(Value::new(value));
+    }
+
+    /// Whether a command that creates a value must refuse the key. A replay never does: the primary had
+    /// no such key, but a writable replica may have one of its own.
+    #[inline(always)]
+    pub fn is_taken(&mut self) -> bool {
+        self.any_value().is_some() && self.server.origin() != Origin::Replay
     }
 
     /// Whether the value is not at the key yet.

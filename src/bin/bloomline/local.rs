@@ -15,6 +15,7 @@ use bloomline::sketch::filter::cf_params::CfParams;
 use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
 use bloomline::sketch::filter::params::Params;
 use bloomline::sketch::filter::{Filter, batch};
+use bloomline::sketch::stored::Stored;
 
 use crate::input::batch::Lines;
 use crate::set::{Action, Answers, Facts, Kind, Set, Shape};
@@ -48,7 +49,7 @@ impl Shard for BloomFilter {
         let (Params { error, seed, window, .. }, counts) = (self.params(), self.counts(&Machine));
         let (kind, current_error) = (window.map_or(Kind::Plain, Kind::Window), self.current_error(&Machine));
         let (items, capacity, layers) = (counts.items, counts.capacity, counts.layers as u64);
-        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: size(self) }
+        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: self.size() }
     }
 
     fn reserved(&self) -> u64 {
@@ -65,7 +66,7 @@ impl Shard for DeletableFilter {
         let (CfParams { error, seed, .. }, counts) = (self.params(), self.counts());
         let (kind, current_error) = (Kind::Deletable, counts.current_error);
         let (items, capacity, layers) = (counts.items, counts.capacity, counts.layers as u64);
-        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: size(self) }
+        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: self.size() }
     }
 
     fn reserved(&self) -> u64 {
@@ -75,10 +76,6 @@ impl Shard for DeletableFilter {
     fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Added {
         self.delete_batch(items, removed)
     }
-}
-
-fn size(filter: &impl Filter) -> u64 {
-    filter.size()
 }
 
 fn plainly(error: Error) -> anyhow::Error {

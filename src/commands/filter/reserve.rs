@@ -3,7 +3,7 @@
 use super::family::FilterFamily;
 use crate::base::error::{Error, Result};
 use crate::host::Piece::{Bytes, Words};
-use crate::host::{Access, Call, Change, Command, Origin, Part, Replicate, Reply, Slot};
+use crate::host::{Access, Call, Change, Command, Part, Replicate, Reply, Slot};
 use crate::sketch::filter::params::Estimate;
 
 /// The PLAN command, for the arguments that RESERVE takes after its key.
@@ -27,8 +27,7 @@ fn plan<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
 #[inline(always)]
 pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Result<Reply<'static>> {
     let server = slot.server();
-    // The primary had no such key, but a writable replica may have one of its own.
-    if slot.any_value().is_some() && server.origin() != Origin::Replay {
+    if slot.is_taken() {
         return Err(Error::Exists);
     }
     F::create_for(options, |_| 0, &mut slot, &server)?;

@@ -48,8 +48,10 @@ fn compression(slot: &Slot<TDigest>, arg: &Arg, too_large: &'static str) -> Resu
 
 fn create<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let ([key, option @ ..], 1 | 3) = (call.args(), call.args().len()) else { return Err(Error::Arity) };
-    call.write::<TDigest>(key)?;
-    let mut slot = sketches::vacant(call, key, Error::Message("ERR T-Digest: key already exists"))?;
+    let mut slot = call.write::<TDigest>(key)?;
+    if slot.is_taken() {
+        return Err(Error::Message("ERR T-Digest: key already exists"));
+    }
     let compression = match option {
         [word, value] if COMPRESSION.matches(word.bytes()) => {
             compression(&slot, value, "ERR T-Digest: allocation failed")?
