@@ -57,6 +57,8 @@ pub enum Error {
     BadTime,
     #[error("ERR a script cannot change a window while lua-replicate-commands is no; set it to yes")]
     ClockInScript,
+    #[error("ERR the call took so long that its items are about to expire; send fewer items in a call")]
+    OutlastedWindow,
     #[error("Invalid information value")]
     UnknownSelector,
     #[error("ERR {0} needs the native format; RedisBloom's format has no place for it (see bf-format)")]
@@ -134,8 +136,15 @@ pub enum Error {
     NotLoading,
     #[error("ERR the filter is only partly loaded; go on with {family}.LOADCHUNK after cursor {cursor}")]
     HalfLoaded { family: &'static str, cursor: u64 },
-    #[error("ERR the filter was cleared, merged or aged during the dump; start again from cursor 0")]
+    #[error(
+        "ERR the filter was replaced, cleared, merged or aged during the dump; start again from cursor 0"
+    )]
     DumpOutdated,
+    #[error(
+        "ERR the filter was changed during the dump, which in RedisBloom's format loses items; start again \
+         from cursor 0, on a COPY of the key if it takes writes"
+    )]
+    DumpUnderWrites,
 
     // Merging.
     #[error("ERR not found: a source key does not exist")]

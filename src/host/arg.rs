@@ -27,3 +27,10 @@ impl Arg {
         if argc > 0 { unsafe { std::slice::from_raw_parts(argv.cast(), argc as usize) } } else { &[] }
     }
 }
+
+/// For the log: in quotes, with unprintable bytes escaped, and cut if it is long.
+impl std::fmt::Display for Arg {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "\"{}\"", self.bytes()[..self.bytes().len().min(200)].escape_ascii())
+    }
+}

@@ -1,14 +1,16 @@
 //! One run of a command, as its handler sees it: the arguments, and the way to keys.
 
 use redis_module::raw;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::arg::Arg;
 use super::datatype::KeyType;
+use super::dumps::{Request, Standing};
 use super::key::Key;
 use super::server::Server;
 use super::slot::Slot;
 use super::value::Value;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 
 /// Keys are read through `&Call` and written through `&mut Call`, so a value is never both.
 pub struct Call<'a> {
@@ -43,6 +45,30 @@ impl<'a> Call<'a> {
         let key = Key::open(self.server, name, raw::REDISMODULE_READ);
         // SAFETY: writing needs `&mut self`.
         key.value()?.map(|value| unsafe { Value::whole(value) }).transpose().map(look)
+    }
+
+    /// Reads a piece of the dump of the value at a key. `piece` is told how the dump that `cursor` belongs to
+    /// stands, and returns the next cursor with its result.
+    pub fn read_dump<T: KeyType, R>(
+        &self,
+        name: &Arg,
+        cursor: u64,
+        piece: impl FnOnce(&T, Standing) -> Result<(u64, R)>,
+    ) -> Result<(u64, R)> {
+        let key = Key::open(self.server, name, raw::REDISMODULE_READ);
+        let value = key.value::<T>()?.ok_or(Error::NotFound)?;
+        // SAFETY: the context is live, the key is open, and writing needs `&mut self`.
+        let (database, client, holder, contents) = unsafe {
+            let (database, client) = (api!(RedisModule_GetSelectedDb), api!(RedisModule_GetClientId));
+            (database(self.server.ctx), client(self.server.ctx), value.as_ref(), Value::whole(value)?)
+        };
+        let request = Request { key: xxh3_64_with_seed(name.bytes(), database as u64), client, cursor };
+        let (next, result) = piece(contents, request.standing(holder.stamp()))?;
+        if next > 0 {
+            holder.set_stamp(holder.stamp().or_new());
+        }
+        request.answered(next, holder.stamp());
+        Ok((next, result))
     }
 
     /// [`Self::read_with`], for a command about one item.

@@ -84,6 +84,11 @@ impl<'a> WriteEnv<'a> {
         Self { server, named_time, now: OnceCell::new(), guarded: true }
     }
 
+    /// For a write that is dated `time`, whatever the clock says.
+    pub fn at(server: Server<'a>, time: u64) -> Self {
+        Self { now: time.into(), ..Self::new(server, Some(time)) }
+    }
+
     /// For the rest of a write that must not be refused halfway.
     pub fn without_memory_guard(self) -> Self {
         Self { guarded: false, ..self }

@@ -11,7 +11,7 @@ use redis_module::raw;
 use super::arg::Arg;
 use super::info::Info;
 use super::origin::Origin;
-use super::replicate::note_that_copies_may_differ;
+use super::replicate::note_that_a_script_may_diverge;
 use super::server::{self, Server};
 use super::{c_text, log};
 use crate::base::error::{Error, Refusal};
@@ -35,7 +35,7 @@ pub(super) fn command_failed(server: Server, name: &Arg, key: Option<&Arg>, erro
     let lost = match server.origin() {
         Origin::Client => {
             if error.refusal().is_some() && server.script_will_run_again() {
-                note_that_copies_may_differ();
+                note_that_a_script_may_diverge();
             }
             false
         }

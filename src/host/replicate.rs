@@ -10,19 +10,18 @@ use super::arg::Arg;
 use super::server::Server;
 use super::{OK, log};
 
-static COPIES_MAY_DIFFER: AtomicBool = AtomicBool::new(false);
+static SCRIPTS_MAY_HAVE_DIVERGED: AtomicBool = AtomicBool::new(false);
 
-/// Whether a replica or a replay of the AOF may have other bits than a filter here. An item that
-/// looks present here may then be absent there, so even adds that change nothing are replicated.
+/// Whether any value may differ from its copies, because of a script that Redis 6.2 runs again on each.
 #[inline(always)]
-pub fn copies_may_differ() -> bool {
-    COPIES_MAY_DIFFER.load(Relaxed)
+pub fn scripts_may_have_diverged() -> bool {
+    SCRIPTS_MAY_HAVE_DIVERGED.load(Relaxed)
 }
 
-/// To be called when the outcome of a write depends on this server's settings or memory, and each
-/// copy works it out for itself.
-pub fn note_that_copies_may_differ() {
-    COPIES_MAY_DIFFER.store(true, Relaxed);
+/// To be called when the outcome of such a script depends on this server's settings or memory, and the value
+/// does not show that.
+pub fn note_that_a_script_may_diverge() {
+    SCRIPTS_MAY_HAVE_DIVERGED.store(true, Relaxed);
 }
 
 /// Arguments of a command that is put together for replicas.

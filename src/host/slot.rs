@@ -7,6 +7,7 @@ use redis_module::raw;
 
 use super::arg::Arg;
 use super::datatype::{self, KeyType};
+use super::dumps::Stamp;
 use super::key::Key;
 use super::origin::Origin;
 use super::replicate::{Piece, Replicate};
@@ -67,6 +68,10 @@ impl<'c, T: KeyType> Slot<'c, T> {
         self.server
     }
 
+    pub fn key_name(&self) -> &'c Arg {
+        self.name
+    }
+
     /// The key's name, as an argument for replicas.
     pub fn name(&self) -> Piece<'c> {
         Piece::Args(std::slice::from_ref(self.name))
@@ -121,6 +126,13 @@ impl<'c, T: KeyType> Slot<'c, T> {
         self.any_value().is_some() && self.server.origin() != Origin::Replay
     }
 
+    /// Makes the dumps of the value that are in progress fail. It is for a change after which their copies
+    /// would lack items.
+    #[inline(always)]
+    pub fn spoil_dumps(&mut self) {
+        self.holder().inspect(|holder| holder.set_stamp(Stamp::SPOILT));
+    }
+
     /// Whether the value is not at the key yet.
     pub fn is_new(&self) -> bool {
         self.unstored.is_some()
@@ -137,6 +149,9 @@ impl<'c, T: KeyType> Slot<'c, T> {
             self.update_key();
         }
         self.changed = !change.events.is_empty();
+        if self.changed && self.any_value().is_some_and(|value| value.writes_spoil_dumps()) {
+            self.spoil_dumps();
+        }
         drop(self);
         // valkey-bloom's events are generic ones; other modules' are in the module class.
         let classes = raw::REDISMODULE_NOTIFY_GENERIC | raw::REDISMODULE_NOTIFY_MODULE;

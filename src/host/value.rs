@@ -1,10 +1,12 @@
 //! What a key of one of our types points to, and its part in the totals of INFO.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use super::dumps::Stamp;
 use super::stats;
 use crate::base::error::{Error, Result};
 use crate::sketch::stored::Stored;
@@ -20,11 +22,32 @@ pub fn note_due(time: Option<u64>) {
     }
 }
 
-/// `counted` comes first, so that it can be read without knowing the type.
+/// What is kept with every value, in one word because there are millions of small ones: its part of
+/// `stats::BYTES` in the high bits, and its [`Stamp`] in the low ones.
+#[derive(Clone, Copy)]
+struct Label(u64);
+
+impl Label {
+    #[inline(always)]
+    fn new(counted: u64, stamp: Stamp) -> Self {
+        Self(counted << Stamp::BITS | u64::from(stamp.0))
+    }
+
+    #[inline(always)]
+    fn counted(self) -> u64 {
+        self.0 >> Stamp::BITS
+    }
+
+    #[inline(always)]
+    fn stamp(self) -> Stamp {
+        Stamp((self.0 % (1 << Stamp::BITS)) as u32)
+    }
+}
+
+/// `label` comes first, so that it can be read without knowing the type.
 #[repr(C)]
 pub struct Value<T: Stored> {
-    /// This value's part of `stats::BYTES`.
-    counted: u64,
+    label: Cell<Label>,
     /// `None` only once the contents have moved to a new value, and this one is about to be freed.
     pub contents: Option<T>,
 }
@@ -34,13 +57,22 @@ impl<T: Stored> Value<T> {
     #[inline(always)]
     pub fn new(contents: T) -> Box<Self> {
         stats::VALUES.add(1);
-        Box::new(Self { counted: 0, contents: Some(contents) })
+        Box::new(Self { label: Cell::new(Label::new(0, Stamp::FRESH)), contents: Some(contents) })
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.label.get().stamp()
+    }
+
+    #[inline(always)]
+    pub fn set_stamp(&self, stamp: Stamp) {
+        self.label.update(|label| Label::new(label.counted(), stamp));
     }
 
     pub fn recount(&mut self) {
         let size = self.contents.as_ref().map_or(0, T::size);
-        stats::BYTES.add(size.wrapping_sub(self.counted));
-        self.counted = size;
+        let old = self.label.replace(Label::new(size, self.stamp()));
+        stats::BYTES.add(self.label.get().counted().wrapping_sub(old.counted()));
         note_due(
             self.contents
                 .as_ref()
@@ -82,7 +114,7 @@ impl<T: Stored> Value<T> {
 impl<T: Stored> Drop for Value<T> {
     fn drop(&mut self) {
         stats::VALUES.take(1);
-        stats::BYTES.take(self.counted);
+        stats::BYTES.take(self.label.get().counted());
     }
 }
 
@@ -93,5 +125,5 @@ impl<T: Stored> Drop for Value<T> {
 /// `value` is a live [`Value`] of any type.
 pub unsafe fn counted_size(value: *const c_void) -> u64 {
     // SAFETY: that is the first field.
-    unsafe { value.cast::<u64>().read() }
+    unsafe { value.cast::<Label>().read() }.counted()
 }

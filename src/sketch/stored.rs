@@ -47,6 +47,11 @@ pub trait Stored: Sized + Send + 'static {
         Ok(())
     }
 
+    /// Whether any write can move items from a part that a dump has yet to copy to one that it has copied.
+    fn writes_spoil_dumps(&self) -> bool {
+        false
+    }
+
     /// When the value can next free memory without a client's call, in milliseconds since 1970.
     fn wake_time(&self) -> Option<u64> {
         None

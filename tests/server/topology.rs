@@ -1,7 +1,7 @@
 //! Replicas and clusters, for the tests that need them.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 
 use crate::prelude::*;
 
@@ -43,25 +43,40 @@ pub fn restart_frozen(server: &mut Server) -> (Client, TcpListener) {
     (server.client(), silent)
 }
 
+/// The link on which a test plays a primary.
+pub struct MockPrimary(TcpStream);
+
+impl MockPrimary {
+    /// Gives `replica` a full sync with the RDB file `file`.
+    pub fn lead(replica: &Server, file: &[u8]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        replica.client().run(&format!("REPLICAOF 127.0.0.1 {}", listener.local_addr().unwrap().port()));
+        let mut link = listener.accept().unwrap().0;
+        for line in BufReader::new(link.try_clone().unwrap()).lines() {
+            match line.unwrap().as_str() {
+                "PING" => link.write_all(b"+PONG\r\n").unwrap(),
+                "REPLCONF" => link.write_all(b"+OK\r\n").unwrap(),
+                "PSYNC" => break,
+                _ => {}
+            }
+        }
+        write!(link, "+FULLRESYNC {} 0\r\n${}\r\n", "a".repeat(40), file.len()).unwrap();
+        link.write_all(file).unwrap();
+        Self(link)
+    }
+
+    /// `stream` is commands in RESP.
+    pub fn send(&mut self, stream: &[u8]) {
+        self.0.write_all(stream).unwrap();
+    }
+}
+
 /// Plays a primary: a full sync with the RDB file `file`, then `stream`, which is commands in RESP.
 /// Promotes the replica once it has run them all.
 pub fn follow_mock(replica: &Server, file: &[u8], stream: &[u8]) -> Client {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut client = replica.client();
-    client.run(&format!("REPLICAOF 127.0.0.1 {}", listener.local_addr().unwrap().port()));
-    let mut link = listener.accept().unwrap().0;
-    for line in BufReader::new(link.try_clone().unwrap()).lines() {
-        match line.unwrap().as_str() {
-            "PING" => link.write_all(b"+PONG\r\n").unwrap(),
-            "REPLCONF" => link.write_all(b"+OK\r\n").unwrap(),
-            "PSYNC" => break,
-            _ => {}
-        }
-    }
-    write!(link, "+FULLRESYNC {} 0\r\n${}\r\n", "a".repeat(40), file.len()).unwrap();
-    link.write_all(file).unwrap();
-    link.write_all(stream).unwrap();
-    link.write_all(&redis::cmd("SET").arg("done").arg(1).get_packed_command()).unwrap();
+    let (mut client, mut primary) = (replica.client(), MockPrimary::lead(replica, file));
+    primary.send(stream);
+    primary.send(&redis::cmd("SET").arg("done").arg(1).get_packed_command());
     wait_until("the replica has it all", || client.reply("EXISTS", "done") == Value::Int(1));
     assert_eq!(client.stat::<u64>("unexpected_error_replies"), 0);
     client.run("REPLICAOF NO ONE; DEL done");

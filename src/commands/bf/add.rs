@@ -5,9 +5,10 @@ use super::options::{ADDING, Options};
 use crate::base::error::{Error, Result};
 use crate::commands::filter::family::FilterFamily;
 use crate::commands::filter::items::Items;
+use crate::commands::filter::replicate::copies_may_differ;
 use crate::commands::filter::write;
 use crate::commands::syntax::{self, ITEM, ITEMS, KEY, non_empty};
-use crate::host::{Access, Call, Change, Command, Replicate, Reply, copies_may_differ};
+use crate::host::{Access, Call, Change, Command, Replicate, Reply};
 use crate::sketch::filter::batch::AddMode;
 use crate::sketch::filter::bf::BloomFilter;
 
@@ -38,16 +39,18 @@ fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
     let bytes = item.bytes();
     let mut slot = call.write_for::<BloomFilter>(key, bytes)?;
-    if let Some(new) = slot.value()?.and_then(|filter| filter.try_add_one(bytes)) {
+    let server = slot.server();
+    if let Some(filter) = slot.value()?
+        && let Some(new) = filter.try_add_one(bytes)
+    {
         if new {
             slot.commit(Change::in_place(Replicate::Verbatim, &[BloomFilter::EVENTS.add]));
-        } else if copies_may_differ() {
+        } else if copies_may_differ(filter, server) {
             slot.commit(Change::in_place(Replicate::Verbatim, &[]));
         }
         return Ok(Reply::Bool(new));
     }
     // With nothing to replicate to, a new filter and its first item need none of a batch's work.
-    let server = slot.server();
     if slot.any_value().is_none() && !server.has_listeners() {
         create::new_filter(&Options::default(), |_| 1, &mut slot, &server)?;
         if let Some(new) = slot.any_value().and_then(|filter| filter.try_add_one(bytes)) {

@@ -6,10 +6,10 @@ use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::filter::reserve;
 use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, KEY};
-use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, Slot, note_that_copies_may_differ};
+use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, Slot, note_that_a_script_may_diverge};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::bf::blueprint::Blueprint;
-use crate::sketch::filter::params::{self, Estimate, Format, Params};
+use crate::sketch::filter::params::{self, Estimate, Format, Params, REPLAY_SEED};
 
 pub(super) fn commands() -> Vec<Command> {
     let description = || [ERROR_RATE, CAPACITY].into_iter().chain(syntax::optional(&RESERVING));
@@ -70,17 +70,20 @@ pub(super) fn new_filter(
             |filter| slot.store(filter),
         );
     }
+    if origin != Origin::Replay && options.is_spelt_out() {
+        note_that_a_script_may_diverge();
+    }
     let params = match origin {
         Origin::Client => {
             let params = client_params(options, sized())?;
-            note_that_copies_may_differ();
-            Params { seed: params.seed.or((params.format == Format::Native).then_some(0)), ..params }
+            Params {
+                seed: params.seed.or((params.format == Format::Native).then_some(REPLAY_SEED)),
+                ..params
+            }
         }
         Origin::Replay if options.is_spelt_out() => options.spelt_params(),
-        Origin::Replay | Origin::ReplayedScript => {
-            note_that_copies_may_differ();
-            options.replayed_params(if origin == Origin::Replay { defaults } else { sized() })
-        }
+        Origin::Replay => options.replayed_params(defaults),
+        Origin::ReplayedScript => options.replayed_params(sized()),
     };
     Blueprint::new(params, env)?.build(env).map(|filter| slot.store(filter))
 }

@@ -56,6 +56,7 @@ fn merge_as_of(call: &mut Call, keys: &[Arg], time: Option<u64>) -> Result<Reply
     } else if !changed {
         return Ok(Reply::Ok);
     }
+    slot.spoil_dumps();
     let time = env.now().to_string();
     let arguments = [Words(&time), Args(keys)];
     let replicate = if timed && env.knows_write_time() {

@@ -66,8 +66,9 @@ impl FilterFamily for BloomFilter {
         create::estimate(words, server)
     }
 
-    fn scan_cursor(text: &[u8]) -> Result<Option<u64>> {
-        Ok(parse::number::<i64>(text).ok_or(Error::ScanCursor)?.try_into().ok())
+    /// A negative cursor counts as one past the end.
+    fn scan_cursor(text: &[u8]) -> Result<u64> {
+        Ok(parse::number::<i64>(text).ok_or(Error::ScanCursor)?.try_into().unwrap_or(u64::MAX))
     }
 
     fn end_of_dump() -> Reply<'static> {

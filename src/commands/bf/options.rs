@@ -234,7 +234,7 @@ impl Options {
             // Every replica, and every replay of the file, has to arrive at the same bits.
             // A default of 1 that was not RedisBloom's could run out of layers.
             let expansion = self.expansion.unwrap_or(params.expansion.max(DEFAULT_EXPANSION));
-            let seed = params.seed.or(Some(0));
+            let seed = params.seed.or(Some(params::REPLAY_SEED));
             return Params { error: params.error.max(MIN_ERROR), seed, expansion, ..params };
         }
         // This filter will fill when RedisBloom's did only if our defaults had no part in it.

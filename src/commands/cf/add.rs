@@ -5,12 +5,14 @@ use super::settings;
 use crate::base::error::{Error, Result};
 use crate::commands::filter::family::{AddOptions, FilterFamily};
 use crate::commands::filter::items::Items;
+use crate::commands::filter::replicate::copies_may_differ;
 use crate::commands::filter::write;
 use crate::commands::syntax::{self, ITEM, ITEMS, KEY};
-use crate::host::{self, Access, Call, Change, Command, List, Replicate, Reply, copies_may_differ};
+use crate::host::{self, Access, Call, Change, Command, List, Replicate, Reply};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::{AddMode, Added};
 use crate::sketch::filter::cf::DeletableFilter;
+use crate::sketch::filter::params::Format;
 
 pub(super) fn commands() -> Vec<Command> {
     let inserting = || [KEY].into_iter().chain(syntax::optional(CfOptions::KEYWORDS)).chain([ITEMS]);
@@ -46,7 +48,7 @@ fn add<'c, const ONLY_ABSENT: bool>(call: &'c mut Call) -> Result<Reply<'c>> {
             .map_or(Ok(Reply::Bool(true)), Err);
     };
     if ONLY_ABSENT && filter.contains_one(bytes, &server) {
-        if copies_may_differ() {
+        if filter.format() == Format::Native && copies_may_differ(filter, server) {
             slot.commit(Change::in_place(Replicate::Verbatim, &[]));
         }
         return Ok(Reply::Bool(false));

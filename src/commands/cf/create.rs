@@ -5,10 +5,10 @@ use super::settings;
 use crate::base::error::{Error, Result};
 use crate::commands::filter::reserve;
 use crate::commands::syntax::{self, CAPACITY, KEY};
-use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, note_that_copies_may_differ};
+use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, note_that_a_script_may_diverge};
 use crate::sketch::filter::cf::DeletableFilter;
 use crate::sketch::filter::cf_params::CfParams;
-use crate::sketch::filter::params::Format;
+use crate::sketch::filter::params::{Format, REPLAY_SEED};
 
 pub(super) fn commands() -> Vec<Command> {
     let description = || [CAPACITY].into_iter().chain(syntax::optional(&RESERVING));
@@ -44,8 +44,10 @@ pub(super) fn params_for(
     let growing =
         |defaults: CfParams| CfParams { expansion: defaults.expansion.max(1), ..options.fitting(defaults) };
     let with_fixed_seed = |params: CfParams| {
-        note_that_copies_may_differ();
-        CfParams { seed: params.seed.or((params.format == Format::Native).then_some(0)), ..params }
+        if params.seed.is_some() {
+            note_that_a_script_may_diverge();
+        }
+        CfParams { seed: params.seed.or((params.format == Format::Native).then_some(REPLAY_SEED)), ..params }
     };
     match server.origin() {
         Origin::Client if server.script_will_run_again() => options.params(sized()).map(with_fixed_seed),

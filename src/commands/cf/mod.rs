@@ -69,8 +69,8 @@ impl FilterFamily for DeletableFilter {
         self.add_batch_as(items, added, mode, settings::max_layers(), env)
     }
 
-    fn scan_cursor(text: &[u8]) -> Result<Option<u64>> {
-        parse::natural(text).map(Some).ok_or(BAD_CURSOR)
+    fn scan_cursor(text: &[u8]) -> Result<u64> {
+        parse::natural(text).ok_or(BAD_CURSOR)
     }
 
     fn end_of_dump() -> Reply<'static> {

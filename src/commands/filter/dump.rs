@@ -3,7 +3,7 @@
 use super::family::FilterFamily;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::{DATA, KEY};
-use crate::host::{Access, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply};
+use crate::host::{Access, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, Standing};
 use crate::sketch::filter::dump::{Chunk, HEADER_CURSOR};
 
 pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
@@ -20,15 +20,30 @@ pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
 
 fn scan_dump<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, cursor] = call.args() else { return Err(Error::Arity) };
-    let filter = call.read::<F>(key)?.ok_or(Error::NotFound)?;
-    let chunk = match F::scan_cursor(cursor.bytes())? {
-        Some(0) => Some(Chunk { cursor: HEADER_CURSOR, data: filter.header().into() }),
-        Some(cursor) => filter.chunk_after(cursor)?,
-        None => None,
-    };
-    let (cursor, data) =
-        chunk.map_or((0, F::end_of_dump()), |chunk| (chunk.cursor, Reply::Bytes(chunk.data)));
-    Ok(Reply::Array(vec![Reply::Integer(cursor), data]))
+    let cursor = F::scan_cursor(cursor.bytes());
+    let (next, data) = call.read_dump(key, *cursor.as_ref().unwrap_or(&0), |filter: &F, standing| {
+        let chunk = chunk_after(filter, cursor.clone()?, standing)?;
+        Ok(chunk.map_or((0, F::end_of_dump()), |it| (it.cursor, Reply::Bytes(it.data.into_owned().into()))))
+    })?;
+    Ok(Reply::Array(vec![Reply::Integer(next), data]))
+}
+
+/// The chunk that follows `cursor`, or `None` at the end of the dump.
+fn chunk_after<F: FilterFamily>(filter: &F, cursor: u64, standing: Standing) -> Result<Option<Chunk<'_>>> {
+    let spoilt = if filter.writes_spoil_dumps() { Error::DumpUnderWrites } else { Error::DumpOutdated };
+    match standing {
+        Standing::Sound if cursor == 0 => {
+            Ok(Some(Chunk { cursor: HEADER_CURSOR, data: filter.header().into() }))
+        }
+        Standing::Sound => filter.chunk_after(cursor),
+        Standing::Spoilt => Err(spoilt),
+        Standing::Unknown { .. } if filter.is_past_the_end(cursor) => Ok(None),
+        // The dump may have begun on a former primary, before a change that this server has replayed.
+        Standing::Unknown { value_was_spoilt } => match filter.chunk_after(cursor)? {
+            Some(_) if value_was_spoilt => Err(spoilt),
+            chunk => Ok(chunk),
+        },
+    }
 }
 
 fn load_chunk<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {

@@ -93,8 +93,8 @@ pub(crate) trait FilterFamily: Filter + Dump + KeyType {
         self.add_batch(items, answers, env)
     }
 
-    /// The cursor of SCANDUMP. `None` ends the dump at once.
-    fn scan_cursor(text: &[u8]) -> Result<Option<u64>>;
+    /// The cursor of SCANDUMP.
+    fn scan_cursor(text: &[u8]) -> Result<u64>;
     /// What SCANDUMP sends in place of data at the end.
     fn end_of_dump() -> Reply<'static>;
     fn load_cursor(text: &[u8], server: Server) -> Result<u64>;

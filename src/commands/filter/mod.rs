@@ -2,13 +2,14 @@
 
 pub mod bulk;
 mod clear;
+mod clock;
 mod dump;
 mod exists;
 pub mod family;
 pub(crate) mod format;
 mod info;
 pub(crate) mod items;
-mod replicate;
+pub(crate) mod replicate;
 pub(crate) mod reserve;
 pub mod split;
 pub(crate) mod write;

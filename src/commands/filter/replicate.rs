@@ -5,10 +5,18 @@ use std::ffi::CStr;
 use super::family::{AddOptions, FilterFamily};
 use super::items::Items;
 use crate::host::Piece::{Args, Bytes, Chosen, Words};
-use crate::host::{Piece, Server, copies_may_differ};
+use crate::host::{self, Piece, Server};
+use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::Added;
 use crate::sketch::filter::dump::HEADER_CURSOR;
 use crate::sketch::filter::params::Format;
+
+/// Whether a replica or a replay of the AOF may have other bits than this filter. An item that looks present
+/// here may then be absent there, so even adds that change nothing are replicated.
+#[inline(always)]
+pub fn copies_may_differ(filter: &impl Filter, server: Server) -> bool {
+    (filter.may_be_sized_by_settings() || host::scripts_may_have_diverged()) && server.has_listeners()
+}
 
 /// What an adding call did.
 pub struct Outcome<'a> {
@@ -41,7 +49,7 @@ impl<'a> Explicit<'a> {
             || options.time().or(options.renewal_time()).is_none() && filter.format() == Format::Native;
         // A native copy with other fingerprints has to decide for itself which items to leave out.
         let whole = added.error.is_none()
-            && (!added.left_out || copies_may_differ() && filter.format() == Format::Native);
+            && (!added.left_out || copies_may_differ(filter, server) && filter.format() == Format::Native);
         if plain && whole && !created && time.or(renewed).is_none() || !server.has_listeners() {
             return None;
         }

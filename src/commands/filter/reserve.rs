@@ -1,5 +1,7 @@
 //! The work of RESERVE and PLAN. Each type of filter has its own arguments for them.
 
+use std::ffi::CStr;
+
 use super::family::FilterFamily;
 use crate::base::error::{Error, Result};
 use crate::host::Piece::{Bytes, Words};
@@ -31,13 +33,13 @@ pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Resu
         return Err(Error::Exists);
     }
     F::create_for(options, |_| 0, &mut slot, &server)?;
-    commit_creation(slot);
+    commit_empty(slot, F::EVENTS.create);
     Ok(Reply::Ok)
 }
 
 /// Puts a new, empty filter at its key.
 #[inline(always)]
-pub(super) fn commit_creation<F: FilterFamily>(mut slot: Slot<F>) {
+pub(super) fn commit_empty<F: FilterFamily>(mut slot: Slot<F>, event: &CStr) {
     let server = slot.server();
     // The header spells out the seed and every default.
     let (name, heard) = (slot.name(), slot.any_value().filter(|_| server.has_listeners()));
@@ -45,5 +47,5 @@ pub(super) fn commit_creation<F: FilterFamily>(mut slot: Slot<F>) {
     let arguments = header.as_ref().map(|header| [name, Words("1"), Bytes(header)]);
     let replicate =
         arguments.as_ref().map_or(Replicate::Verbatim, |it| Replicate::Command(F::LOAD_COMMAND, it));
-    slot.commit(Change::new(replicate, &[F::EVENTS.create]));
+    slot.commit(Change::new(replicate, &[event]));
 }

@@ -2,39 +2,21 @@
 
 use arrayvec::ArrayVec;
 
+use super::clock;
 use super::family::{ADVANCE_EVENT, AddOptions, FilterFamily};
 use super::items::Items;
-use super::replicate::{Explicit, Outcome};
-use super::reserve::commit_creation;
+use super::replicate::{Explicit, Outcome, copies_may_differ};
+use super::reserve::commit_empty;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::pages::Touch;
 use crate::commands::syntax::non_empty;
-use crate::host::{Arg, Change, Replicate, Server, Slot, WriteEnv, copies_may_differ};
-use crate::sketch::filter::batch::{AddMode, Added, Answers};
+use crate::host::{Arg, Change, Replicate, Server, Slot, WriteEnv};
+use crate::sketch::filter::batch::{AddMode, Answers};
 use crate::sketch::filter::params::Format;
 
 /// A call of this many items takes long enough for the clock to matter.
 const LONG_CALL: usize = 1000;
-
-/// If the filter's clock has moved on during a call, adds the items again, so that they last from
-/// its end. Returns the time of that.
-#[cold]
-fn renew<F: FilterFamily>(
-    filter: &mut F,
-    items: Items,
-    added: &mut Added,
-    options: &F::Options,
-    server: Server,
-) -> Result<Option<u64>> {
-    let env = WriteEnv::new(server, options.renewal_time()).without_memory_guard();
-    if added.error.is_some() || !filter.catch_up(&env)? {
-        return Ok(None);
-    }
-    let again = items.write(|items, answers| filter.add_batch(items, answers, &env)).1;
-    (added.changed, added.growths, added.error) = (true, added.growths + again.growths, again.error);
-    Ok(filter.time())
-}
 
 /// The options and the items of an INSERT command, from its arguments after the key.
 #[inline(always)]
@@ -59,7 +41,7 @@ pub fn add<F: FilterFamily>(
     items: Items,
     mode: AddMode,
 ) -> Result<(Answers, Option<Error>)> {
-    let (server, name) = (slot.server(), slot.name());
+    let (server, key, name) = (slot.server(), slot.key_name(), slot.name());
     let env = WriteEnv::new(server, options.time());
     if slot.any_value().is_none() {
         items.check_limit(None::<&F>, &env)?;
@@ -76,17 +58,23 @@ pub fn add<F: FilterFamily>(
         Err(postponed) => {
             // The pages belong to this very filter, so it must be there when the call runs again.
             if created {
-                commit_creation(slot);
+                commit_empty(slot, F::EVENTS.create);
             }
             return Err(postponed);
         }
     };
 
     let advanced = filter.catch_up(&env)?;
+    if let Some(seconds) = clock::seconds_ahead(filter, &env) {
+        clock::warn_of_window_ahead(key, seconds);
+    }
     let (answers, mut added) = items.write(|items, answers| filter.add_as(items, answers, mode, &env));
     let time = filter.time().filter(|_| created || advanced);
-    let renewed =
-        if answers.len() >= LONG_CALL { renew(filter, items, &mut added, options, server)? } else { None };
+    let renewed = match answers.len() >= LONG_CALL && filter.time().is_some() {
+        true => clock::renew(filter, items, &mut added, options, env.now(), server)?,
+        false => None,
+    };
+    let in_time = renewed.map_or(Ok(()), |time| clock::check_in_time(filter, time, server));
     let advanced = advanced || renewed.is_some();
 
     let happened = [
@@ -102,7 +90,7 @@ pub fn add<F: FilterFamily>(
         && filter.format() == Format::RedisBloom
         && env.is_replay();
     let repeatable = !added.left_out || added.error.is_none() && filter.format() == Format::Native;
-    if !events.is_empty() || added.done > 0 && repeatable && copies_may_differ() {
+    if !events.is_empty() || added.done > 0 && repeatable && copies_may_differ(filter, server) {
         let explicit = Explicit::new(
             filter,
             options,
@@ -119,7 +107,7 @@ pub fn add<F: FilterFamily>(
             growths: added.growths,
         });
     }
-    Ok((answers, added.error.filter(|_| !refused_there_too)))
+    in_time.map(|()| (answers, added.error.filter(|_| !refused_there_too)))
 }
 
 /// Like [`add`], for a reply that has no place for an error after the answers.

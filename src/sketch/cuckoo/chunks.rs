@@ -1,6 +1,6 @@
 //! The dump: the layers' bytes end to end, cut into chunks. A chunk's cursor is 1 plus the offset of its end.
 //!
-//! The format has no checksum and no epoch. A dump of several chunks is only exact if the filter does not
+//! The format has no checksum and no epoch. A dump is only whole if the filter does not
 //! change meanwhile, because evictions and compactions move fingerprints from one chunk to another.
 
 use std::borrow::Cow;

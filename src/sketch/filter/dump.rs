@@ -51,6 +51,9 @@ pub trait Dump: Stored {
     fn from_header(header: &[u8]) -> Result<impl FnOnce(&dyn Env) -> Result<Self> + use<Self>>;
     /// The chunk after the one that had `cursor`, or `None` at the end.
     fn chunk_after(&self, cursor: u64) -> Result<Option<Chunk<'_>>>;
+    /// Whether the cursor lies beyond all that the filter has now. A table still has chunks for such a
+    /// cursor, because it may drop empty layers during a dump.
+    fn is_past_the_end(&self, cursor: u64) -> bool;
     /// The chunks that a copy needs after the header to be in the same state, half-loaded or not.
     fn chunks(&self) -> impl Iterator<Item = Chunk<'_>>;
     /// Takes a chunk in, and says whether that changed the filter.

@@ -35,9 +35,28 @@ pub trait Filter: Stored {
     /// The untouched pages that a call will use, if they may be many.
     fn foresee(&self, call: Coming, env: &dyn Env) -> Faults;
 
+    /// Whether the filter may be one that each server created for itself, from a command that left its size to
+    /// the settings. Such a filter has RedisBloom's format or [`params::REPLAY_SEED`].
+    fn may_be_sized_by_settings(&self) -> bool;
+
     /// The time that the filter has been moved on to, if it depends on the clock.
     fn time(&self) -> Option<u64> {
         None
+    }
+
+    /// How long an item is present at least, if items expire.
+    fn lifetime_ms(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether the filter depends on the clock, and has yet to be moved on to `now`.
+    fn is_behind(&self, _now: u64) -> bool {
+        false
+    }
+
+    /// An empty filter with the same parameters and the time of `env`, if the filter depends on the clock.
+    fn restarted(&self, _: &dyn Env) -> Result<Option<Self>> {
+        Ok(None)
     }
 
     /// Moves the filter on to the time of this write, and says whether that changed it.

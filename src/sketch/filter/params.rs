@@ -17,6 +17,9 @@ pub const DEFAULT_EXPANSION: u16 = 2;
 /// RedisBloom's own chains end near 1,067 layers, where their rate underflows.
 pub const MAX_LAYERS: usize = 2048;
 
+/// The seed of a native filter that each server creates for itself, when it replays a command without one.
+pub const REPLAY_SEED: u64 = 0;
+
 /// How a filter's bits are laid out and stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -2,5 +2,6 @@
 
 pub mod bf;
 mod cf;
+mod dumps_under_changes;
 mod recording;
 mod sketches;

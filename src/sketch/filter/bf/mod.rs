@@ -6,13 +6,14 @@ mod merge;
 mod small;
 pub mod stored;
 
+use self::blueprint::Blueprint;
 use self::layered::Layered;
 use self::small::Small;
 use super::Filter;
 use super::batch::Added;
 pub use super::bloom::kind::Counts;
 pub use super::bloom::layer::LayerFacts;
-use super::params::{Format, Params};
+use super::params::{Format, Params, REPLAY_SEED};
 use super::window::Window;
 use crate::base::env::Env;
 use crate::base::error::Result;
@@ -181,12 +182,35 @@ impl Filter for BloomFilter {
     }
 
     #[inline(always)]
+    fn may_be_sized_by_settings(&self) -> bool {
+        let seed = match &self.0 {
+            Form::Small(small) => small.params().seed,
+            Form::Layered(layered) => layered.seed(),
+            Form::Window(window) => window.params().seed,
+        };
+        seed.is_none_or(|seed| seed == REPLAY_SEED)
+    }
+
+    #[inline(always)]
     fn time(&self) -> Option<u64> {
         match &self.0 {
             Form::Small(_) => None,
             Form::Layered(layered) => layered.time(),
             Form::Window(window) => Some(window.time()),
         }
+    }
+
+    fn lifetime_ms(&self) -> Option<u64> {
+        self.params().window.map(|seconds| u64::from(seconds.get()) * 1000)
+    }
+
+    #[inline(always)]
+    fn is_behind(&self, now: u64) -> bool {
+        self.time().is_some() && self.read(|layered| layered.is_behind(now), |window| window.is_behind(now))
+    }
+
+    fn restarted(&self, env: &dyn Env) -> Result<Option<Self>> {
+        self.time().map(|_| Blueprint::like(self, env)?.build(env)).transpose()
     }
 
     #[inline(always)]
@@ -196,8 +220,6 @@ impl Filter for BloomFilter {
         }
         env.check_clock()?;
         let now = env.now();
-        Ok(self.read(|layered| layered.is_behind(now), |window| window.is_behind(now))
-            && env.knows_write_time()
-            && self.advance(now))
+        Ok(self.is_behind(now) && env.knows_write_time() && self.advance(now))
     }
 }

@@ -160,6 +160,13 @@ impl Dump for BloomFilter {
         }
     }
 
+    fn is_past_the_end(&self, cursor: u64) -> bool {
+        match &self.0 {
+            Form::Window(window) => table::chunks::is_past_the_end(cursor, window.shards()),
+            _ => cursor == u64::MAX,
+        }
+    }
+
     fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {
         match &self.0 {
             Form::Small(small) => {

@@ -307,6 +307,12 @@ impl Filter for DeletableFilter {
         if let Body::RedisBloom(cuckoo) = &self.0 { cuckoo.foresee(call) } else { Faults::default() }
     }
 
+    #[inline(always)]
+    fn may_be_sized_by_settings(&self) -> bool {
+        let Body::Native(native) = &self.0 else { return true };
+        native.set.table.design().seed == params::REPLAY_SEED
+    }
+
     fn probes_after(&self, items: u64) -> usize {
         match &self.0 {
             Body::Native(native) => native.set.table.layers.len() + 1,

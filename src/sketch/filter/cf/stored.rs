@@ -12,7 +12,7 @@ use crate::sketch::cuckoo::{self, Cuckoo};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::dump::{self, Chunk, Dump};
 use crate::sketch::filter::params::Format;
-use crate::sketch::filter::table::hint;
+use crate::sketch::filter::table::{chunks, hint};
 use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored, overhead};
 
 /// Holds a dump. It is also for a half-loaded filter in RedisBloom's format.
@@ -106,6 +106,11 @@ impl Stored for DeletableFilter {
         cuckoo::hint::prefetch_for(item);
     }
 
+    #[inline(always)]
+    fn writes_spoil_dumps(&self) -> bool {
+        self.format() == Format::RedisBloom
+    }
+
     fn has_many_blocks(&self) -> bool {
         self.format() == Format::Native
     }
@@ -149,6 +154,10 @@ impl Dump for DeletableFilter {
             Body::Native(native) => native.set.table.chunk_after(cursor),
             Body::RedisBloom(cuckoo) => cuckoo.chunk_after(cursor),
         })
+    }
+
+    fn is_past_the_end(&self, cursor: u64) -> bool {
+        matches!(&self.0, Body::Native(native) if chunks::is_past_the_end(cursor, native.set.table.shards()))
     }
 
     fn chunks(&self) -> impl Iterator<Item = Chunk<'_>> {

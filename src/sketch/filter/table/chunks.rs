@@ -40,6 +40,11 @@ pub struct Dumped {
     pub bytes: u64,
 }
 
+/// Whether a cursor lies beyond the chunks of a table of so many shards.
+pub fn is_past_the_end(cursor: u64, shards: usize) -> bool {
+    cursor > LAST_CURSOR + shards as u64
+}
+
 /// Every chunk, from the function that gives the one after a cursor.
 pub fn all<'a>(
     has_chunks: bool,

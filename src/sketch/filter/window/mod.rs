@@ -156,6 +156,13 @@ impl Window {
         }
     }
 
+    pub fn shards(&self) -> usize {
+        match self.entries() {
+            Entries::Small(_) => self.design().first.shards as usize,
+            Entries::Large(large) => large.table.shards(),
+        }
+    }
+
     pub fn layers(&self) -> usize {
         if let Entries::Large(large) = self.entries() { large.table.layers.len() } else { 1 }
     }

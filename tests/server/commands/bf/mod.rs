@@ -11,5 +11,6 @@ pub mod redisbloom;
 mod released;
 mod reshaping;
 mod sparse;
+mod window_clock;
 mod window_upkeep;
 mod windows;

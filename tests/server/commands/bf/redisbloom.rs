@@ -4,7 +4,9 @@ use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 
 use crate::commands::recording::chunks;
+use crate::host::aof::command;
 use crate::prelude::*;
+use crate::topology::{MockPrimary, catch_up, node};
 
 const RELEASES: [&str; 3] = ["1.1.1", "2.2.18", "8.8.0"];
 
@@ -169,7 +171,7 @@ fn a_replica_of_redisbloom_can_be_promoted_with_no_item_lost() {
     ];
     for format in FORMATS {
         let digests = [(); 2].map(|()| {
-            let replica = crate::topology::node("", &format!("{format} EXPANSION 0"));
+            let replica = node("", &format!("{format} EXPANSION 0"));
             let mut client = follow_redisbloom(&replica, &commands);
             for (key, count) in [
                 ("full", 1002),
@@ -185,5 +187,37 @@ fn a_replica_of_redisbloom_can_be_promoted_with_no_item_lost() {
             client.digest()
         });
         assert_eq!(digests[0], digests[1], "two replicas of one primary must agree");
+    }
+}
+
+#[test]
+fn a_promoted_and_restarted_replica_loses_no_add_on_its_own_replica_with_other_settings() {
+    let file = std::fs::read(fixture("redisbloom/2.2.18/dump.rdb")).unwrap();
+    for format in FORMATS {
+        let (mut heir, last) =
+            (node("repl-ping-replica-period 3600", &format!("{format} ERROR_RATE 0.2")), node("", format));
+        // Each server creates the filter from RedisBloom's command, with its own error rate.
+        let mut primary = MockPrimary::lead(&heir, &file);
+        last.client().run(&format!("REPLICAOF 127.0.0.1 {}", heir.port));
+        wait_until("the replica has synced", || last.client().stat::<String>("master_link_status") == "up");
+        primary.send(&command("BF.MADD f", items("old", 0..90)).get_packed_command());
+        wait_until("the filter has arrived", || last.client().get::<bool>("EXISTS f"));
+        heir.client().run("REPLICAOF NO ONE");
+        wait_until("the replica has the new history", || {
+            last.client().stat::<String>("master_replid") == heir.client().stat::<String>("master_replid")
+        });
+        catch_up(&last, &heir);
+        heir.client().wait_for_children();
+        heir.client().run("SAVE");
+        let mut client = heir.restart();
+        catch_up(&last, &heir);
+        // Redis 6.2 forgets a primary's history when it restarts.
+        assert_eq!(client.stat::<u8>("sync_partial_ok"), u8::from(at_least(7, 0)));
+
+        let members = items("new", 0..2000);
+        let new = members.iter().filter(|&item| client.with::<bool>("BF.ADD f", item)).count();
+        assert!(new < members.len(), "no item looked present");
+        catch_up(&last, &heir);
+        assert_eq!(last.client().present("f", &members), members.len(), "{format}");
     }
 }

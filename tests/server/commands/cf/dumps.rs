@@ -106,22 +106,3 @@ fn a_dump_under_writes_holds_every_item_that_was_there_throughout() {
         }
     }
 }
-
-#[test]
-fn a_dump_of_a_filter_that_is_cleared_meanwhile_gives_a_working_filter() {
-    let (_server, mut client) = start();
-    for (when, refill) in [(0, 0), (1, 0), (1, 30_000)] {
-        client.run("DEL f source");
-        grown_dump(&mut client, NATIVE);
-        copy_under(&mut client, |client, step| {
-            if step == when {
-                client.run("CF.CLEAR source");
-                bulk(client, "CF.BULKADD source", 0..refill);
-            }
-        });
-        let members = items("x", 0..2000);
-        assert_eq!(client.add("f", &members), 2000);
-        client.run("DEBUG RELOAD");
-        assert_eq!(client.delete("f", &members), 2000);
-    }
-}

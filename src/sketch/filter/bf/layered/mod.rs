@@ -140,6 +140,15 @@ impl Layered {
         }
     }
 
+    #[inline(always)]
+    pub fn seed(&self) -> Option<u64> {
+        match &self.body {
+            Body::Native(chain) => Some(chain.scheme.seed),
+            Body::Generations(window) => window.params().seed,
+            Body::RedisBloom(_) => None,
+        }
+    }
+
     pub fn params(&self) -> Params {
         self.kind().params()
     }

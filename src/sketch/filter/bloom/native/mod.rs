@@ -29,7 +29,7 @@ pub enum Growth {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Native {
-    seed: u64,
+    pub seed: u64,
     error: f64,
     expansion: u16,
     growth: Growth,

@@ -1,0 +1,126 @@
+//! The dumps in progress, so that one fails if its value is replaced or loses items meanwhile.
+//!
+//! A cursor has no room to say which dump it belongs to, because RedisBloom's format fixes it. So the server
+//! remembers each dump. A dump gives its value a stamp when it starts, and a change that would spoil a copy
+//! takes the stamp away. The dump goes on only while the value at its key has the same stamp.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+/// Past this many, the dump that has been idle the longest is forgotten.
+const MOST_DUMPS: usize = 1024;
+/// After this long, an idle dump is no longer suspected of being the one that a new connection goes on with.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+/// Tells apart the states of values that have been dumped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp(pub(super) u32);
+
+impl Stamp {
+    pub(super) const BITS: u32 = 20;
+    /// The value has not been dumped, and has had no change that would spoil a dump.
+    pub(super) const FRESH: Self = Self(0);
+    /// The value has had such a change since its last dump began.
+    pub(super) const SPOILT: Self = Self(1);
+
+    /// This stamp if it is a dump's, or else a new one.
+    pub(super) fn or_new(self) -> Self {
+        thread_local! {
+            static ISSUED: Cell<u32> = const { Cell::new(0) };
+        }
+        if self != Self::FRESH && self != Self::SPOILT {
+            return self;
+        }
+        ISSUED.set((ISSUED.get() + 1) % ((1 << Self::BITS) - 2));
+        Self(ISSUED.get() + 2)
+    }
+}
+
+/// A call that asks for a piece of a dump.
+#[derive(Clone, Copy)]
+pub struct Request {
+    /// A hash of the database and the key's name.
+    pub(super) key: u64,
+    pub(super) client: u64,
+    /// 0 starts a dump.
+    pub(super) cursor: u64,
+}
+
+/// What is known of the dump that a request belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// This server gave the cursor out, and the value is still the same.
+    Sound,
+    /// The value has been replaced or has changed since the dump began.
+    Spoilt,
+    /// The cursor is an old one, or is from before a restart or from another server.
+    Unknown { value_was_spoilt: bool },
+}
+
+struct Dump {
+    /// The last request that was answered, which may be sent again.
+    last: Request,
+    /// The cursor that it was given.
+    next: u64,
+    stamp: Stamp,
+    used: Instant,
+    /// Whether its client has been sent the error.
+    failed: bool,
+}
+
+thread_local! {
+    /// The least recently used comes first.
+    static DUMPS: RefCell<VecDeque<Dump>> = const { RefCell::new(VecDeque::new()) };
+}
+
+impl Request {
+    fn continues(self, dump: &Dump) -> bool {
+        dump.last.key == self.key && [dump.last.cursor, dump.next].contains(&self.cursor)
+    }
+
+    /// The dump that this request most likely belongs to. A client may use another connection for each call,
+    /// so where the connection does not tell, a spoilt dump is assumed: an error is better than a bad copy.
+    fn find(self, dumps: &VecDeque<Dump>, stamp: Stamp) -> Option<usize> {
+        let of_key = dumps.iter().enumerate().filter(|(_, dump)| dump.last.key == self.key);
+        let likelihood = |&(_, dump): &(usize, &Dump)| {
+            let is_ours = dump.last.client == self.client;
+            let is_suspect = dump.stamp != stamp && !dump.failed && dump.used.elapsed() < ABANDONED_AFTER;
+            (dump.next == self.cursor, self.continues(dump), is_ours, !is_ours && is_suspect)
+        };
+        of_key.max_by_key(likelihood).map(|(index, _)| index)
+    }
+
+    /// `stamp` is that of the value which is at the key now.
+    pub(super) fn standing(self, stamp: Stamp) -> Standing {
+        DUMPS.with_borrow_mut(|dumps| match self.find(dumps, stamp).map(|index| &mut dumps[index]) {
+            _ if self.cursor == 0 => Standing::Sound,
+            Some(dump) if !self.continues(dump) => {
+                Standing::Unknown { value_was_spoilt: dump.stamp != stamp }
+            }
+            Some(dump) if dump.stamp == stamp => Standing::Sound,
+            Some(dump) => {
+                dump.failed = true;
+                Standing::Spoilt
+            }
+            None => Standing::Unknown { value_was_spoilt: stamp == Stamp::SPOILT },
+        })
+    }
+
+    /// Notes that the request was answered with the cursor `next`, which is 0 at the end of the dump.
+    pub(super) fn answered(self, next: u64, stamp: Stamp) {
+        DUMPS.with_borrow_mut(|dumps| {
+            if let Some(index) =
+                self.find(dumps, stamp).filter(|&it| self.cursor > 0 && self.continues(&dumps[it]))
+            {
+                dumps.remove(index);
+            }
+            if next > 0 {
+                if dumps.len() == MOST_DUMPS {
+                    dumps.pop_front();
+                }
+                dumps.push_back(Dump { last: self, next, stamp, used: Instant::now(), failed: false });
+            }
+        });
+    }
+}
