@@ -209,7 +209,10 @@ fn a_promoted_and_restarted_replica_loses_no_add_on_its_own_replica_with_other_s
         catch_up(&last, &heir);
         heir.client().wait_for_children();
         heir.client().run("SAVE");
-        let mut client = heir.restart();
+        heir.kill();
+        heir.launch();
+        let mut client = heir.client();
+        wait_until("the replica is back", || client.stat::<u8>("connected_slaves") == 1);
         catch_up(&last, &heir);
         // Redis 6.2 forgets a primary's history when it restarts.
         assert_eq!(client.stat::<u8>("sync_partial_ok"), u8::from(at_least(7, 0)));
