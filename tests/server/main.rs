@@ -3,10 +3,16 @@
 mod commands;
 mod host;
 mod program;
+#[path = "../support/sealing.rs"]
+#[allow(dead_code)]
+mod sealing;
 #[path = "../support/mod.rs"]
 mod support;
 mod system;
 mod topology;
+#[path = "../support/world.rs"]
+#[allow(dead_code)]
+mod world;
 
 /// What nearly every test needs.
 mod prelude {

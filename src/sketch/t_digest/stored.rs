@@ -18,6 +18,9 @@ use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::sketch::stored::{RdbReader, RdbType, RdbWriter, Stored, overhead};
 
+/// Joining nodes rounds their weights, which can take the sum a little past the most that may be added.
+const MOST_STORED_WEIGHT: u64 = MOST_WEIGHT + (1 << 32);
+
 fn check(sound: bool, fault: &'static str) -> Result<()> {
     if sound { Ok(()) } else { Err(Error::Damaged(fault)) }
 }
@@ -35,7 +38,7 @@ fn read_nodes(input: &mut dyn RdbReader, count: u64) -> Result<Vec<Node>> {
     }
     for node in &mut nodes {
         node.weight = input.double()?;
-        check(node.weight >= 0.0, "a node's weight is out of range")?;
+        check((0.0..=MOST_STORED_WEIGHT as f64).contains(&node.weight), "a node's weight is out of range")?;
         // A preview of RedisBloom 2.4 allowed fractions.
         node.weight = node.weight.floor();
     }
@@ -78,7 +81,7 @@ impl Stored for TDigest {
         let mut nodes = read_nodes(input, count)?;
         let weight = sweep::weight(&nodes);
         check(
-            weight <= MOST_WEIGHT + (1 << 32) && in_order(weight as f64, stated_weight),
+            weight <= MOST_STORED_WEIGHT && in_order(weight as f64, stated_weight),
             "the weights do not add up",
         )?;
         // RedisBloom saves a digest of one value with no node.

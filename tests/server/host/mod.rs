@@ -4,6 +4,7 @@ pub mod aof;
 pub mod citizen;
 pub mod damage;
 pub mod failed_replay;
+mod forged;
 mod format_2;
 mod huge_pages;
 mod listeners;

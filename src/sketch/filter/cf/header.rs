@@ -49,7 +49,9 @@ impl NativeCf {
         let params = CfParams { format, error, capacity, bucket_size, max_iterations, expansion, seed };
         let design = Self::design(&params, Some(shards)).or(Err(OUT_OF_RANGE))?;
         Ok(move |env: &dyn Env| {
-            let mut native = Self { deletes, ..Self::allocate(&params, design, 0, env)? };
+            // Like a new filter, it needs room for its size at capacity.
+            let mut native =
+                Self { deletes, ..Self::allocate(&params, design, design.first.full_bytes(), env)? };
             if has_chunks {
                 native.set.table.expect_chunks();
             }

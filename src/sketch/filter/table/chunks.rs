@@ -8,7 +8,7 @@ use bytes::{Buf, BufMut};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Table;
-use super::layer::{Cell, Extra, Plan};
+use super::layer::{Cell, Extra, Layer, Plan};
 use super::line::Line;
 use super::overflow::Overflow;
 use super::shard::Shard;
@@ -27,6 +27,7 @@ const ALL_MISSING: u64 = u64::MAX;
 const LAST_CURSOR: u64 = HEADER_CURSOR + 1;
 
 const BAD_SHARD: Error = Error::Damaged("a shard's numbers are out of order or out of range");
+pub const OVERFULL: Error = Error::Damaged("a layer holds more items than its capacity");
 
 /// A cell that was read, after its layer, its index and its count of distinct numbers.
 pub type Taken<X> = (usize, usize, u64, Cell<X>);
@@ -160,7 +161,14 @@ impl<X: Extra> Table<X> {
 
     /// Checks a chunk, and returns its cells for the caller to put in, or `None` if it is not needed.
     /// Chunks must come in order, but may be repeated. A failure changes nothing.
-    pub fn take_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<Option<Vec<Taken<X>>>> {
+    /// `check` says whether the layers can take the cells.
+    pub fn take_chunk(
+        &mut self,
+        cursor: u64,
+        data: &[u8],
+        env: &dyn Env,
+        check: impl FnOnce(&[Layer<X>], &[Taken<X>]) -> Result<()>,
+    ) -> Result<Option<Vec<Taken<X>>>> {
         let start = cursor.checked_sub(LAST_CURSOR).ok_or(Error::BadData)?;
         let (mut input, checksum) = data.split_last_chunk().ok_or(Error::BadData)?;
         if self.dumped().checksum(input, start) != u64::from_le_bytes(*checksum) {
@@ -183,11 +191,13 @@ impl<X: Extra> Table<X> {
         }
 
         let depth = self.layers.len();
-        let cells = self.take_cells(start..end, input, env).inspect_err(|_| {
-            while self.layers.len() > depth {
-                self.drop_newest();
-            }
-        })?;
+        let cells = self.take_cells(start..end, input, env);
+        let cells =
+            cells.and_then(|cells| check(&self.layers, &cells).map(|()| cells)).inspect_err(|_| {
+                while self.layers.len() > depth {
+                    self.drop_newest();
+                }
+            })?;
         self.missing = start;
         Ok(Some(cells))
     }
@@ -210,25 +220,34 @@ impl<X: Extra> Table<X> {
                 sum += plan.shards;
                 sum == shards.end
             };
-            let (depth, _) = { plans }.find(ends_here).ok_or(MISFIT)?;
+            let (depth, _) = plans.clone().find(ends_here).ok_or(MISFIT)?;
+            // A layer is added only when the one before is full. Without room for that, a few bytes could
+            // claim layers of any size.
+            let filled = plans.take(depth - 1).map(|(_, plan)| plan.full_bytes()).sum();
+            env::admit(env, Cost::of_bytes(filled), self.bytes)?;
             (1..depth).try_for_each(|_| self.grow(env))?;
         }
         env::admit(env, Cost::of_bytes(input.len() as u64), self.bytes)?;
-        let (mut cells, mut counts) =
-            (Vec::new(), Vec::from_iter(self.layers.iter().map(|layer| layer.distinct)));
+        let mut cells = Vec::new();
         for shard in shards.rev() {
             let (depth, index) = self.place(shard).ok_or(MISFIT)?;
             let layer = &self.layers[depth];
             let Some((cell, distinct)) = take_cell(&mut input, layer.range)? else { continue };
-            counts[depth] += distinct;
-            // Under churn the shards are copied at different times, so their sum can be a little over.
-            if counts[depth] > X::MOST_FILL * (layer.limit + layer.limit / 8) {
-                return Err(Error::Damaged("a layer holds more items than its capacity"));
-            }
             cells.push((depth, index, distinct, cell));
         }
         if input.is_empty() { Ok(cells) } else { Err(MISFIT) }
     }
+}
+
+/// How many distinct numbers the layer at `depth` has with the cells of a chunk.
+pub fn distinct_with<X: Extra>(layers: &[Layer<X>], cells: &[Taken<X>], depth: usize) -> u64 {
+    layers[depth].distinct + cells.iter().filter(|cell| cell.0 == depth).map(|cell| cell.2).sum::<u64>()
+}
+
+/// The check of a chunk for a table in which every number counts towards its layer's limit.
+pub fn check_fill<X: Extra>(layers: &[Layer<X>], cells: &[Taken<X>]) -> Result<()> {
+    let fits = |depth| distinct_with(layers, cells, depth) <= layers[depth].most_loaded();
+    if (0..layers.len()).all(fits) { Ok(()) } else { Err(OVERFULL) }
 }
 
 fn put_cell<X: Extra>(out: &mut Vec<u8>, Cell { shard, extra }: &Cell<X>) {
@@ -255,7 +274,7 @@ fn take_cell<X: Extra>(input: &mut &[u8], range: u64) -> Result<Option<(Cell<X>,
         input.split_off(..overflowed * Overflow::width(range)).ok_or(BAD_SHARD)?,
     )?;
     let (shard, distinct) =
-        Shard::from_parts(range, remainder_bits, lines, overflow, X::MOST_COPIES).ok_or(BAD_SHARD)?;
+        Shard::from_parts(range, remainder_bits, lines, overflow, X::MOST_COPIES)?.ok_or(BAD_SHARD)?;
     let extra = X::take(input, &shard)?;
     Ok(Some((Cell { shard, extra }, distinct)))
 }

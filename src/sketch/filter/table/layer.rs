@@ -31,8 +31,6 @@ const MOST_RANGE: u64 = 1 << 62;
 pub trait Extra: Default + Zeroable + std::fmt::Debug {
     /// The most copies of one number that a shard holds.
     const MOST_COPIES: u32;
-    /// How many times its limit a layer may hold.
-    const MOST_FILL: u64 = 1;
 
     /// The bytes of any allocation of its own.
     fn bytes(&self) -> u64;
@@ -67,11 +65,8 @@ pub struct Plan {
 impl Plan {
     /// A first layer of `shards` shards that keeps `rate` with `limit` items.
     pub fn first(limit: u64, rate: f64, shards: u64) -> Self {
-        Self {
-            shards,
-            range: (libm::ceil(limit as f64 / rate / shards as f64) as u64).next_multiple_of(8),
-            limit,
-        }
+        let range = libm::ceil(limit as f64 / rate / shards as f64) as u64;
+        Self { shards, range: range.min(MOST_RANGE).next_multiple_of(8), limit }
     }
 
     /// How many shards a first layer should have.
@@ -196,6 +191,12 @@ impl<X: Extra> Layer<X> {
     pub fn spot(&self, hash: Hash) -> (usize, Spot) {
         let (index, number) = self.locate(hash);
         (index, self.cell(index).shard.spot(number))
+    }
+
+    /// The most numbers that a dump may bring. Under writes its shards are copied at different times, so
+    /// their sum can be a little over the limit.
+    pub fn most_loaded(&self) -> u64 {
+        self.limit + self.limit / 8
     }
 
     pub fn current_rate(&self) -> f64 {

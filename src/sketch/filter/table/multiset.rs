@@ -8,7 +8,7 @@
 use super::layer::{Cell, Extra, Layer};
 use super::repeats::Repeats;
 use super::shard::{MOST_ENTRIES, Spot};
-use super::{Spots, Table, admit};
+use super::{Spots, Table, admit, chunks};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -287,7 +287,9 @@ impl Multiset {
     }
 
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
-        let Some(cells) = self.table.take_chunk(cursor, data, env)? else { return Ok(false) };
+        let Some(cells) = self.table.take_chunk(cursor, data, env, chunks::check_fill)? else {
+            return Ok(false);
+        };
         for (depth, index, distinct, cell) in cells {
             self.items = self.items.saturating_add(u64::from(cell.shard.entries) + cell.extra.total());
             self.table.edit(depth, index, |empty, _| *empty = cell);

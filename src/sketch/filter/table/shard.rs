@@ -348,31 +348,35 @@ impl Shard {
     }
 
     /// A shard from stored parts, with the number of distinct numbers in it. It checks all that the
-    /// other functions rely on, and that no number is there more than `most_copies` times.
+    /// other functions rely on, and that no number is there more than `most_copies` times. `None`
+    /// means that they are damaged, and an error that there is no memory.
     pub(super) fn from_parts(
         range: u64,
         remainder_bits: u8,
         lines: Box<[Line]>,
         overflow: Overflow,
         most_copies: u32,
-    ) -> Option<(Self, u64)> {
+    ) -> Result<Option<(Self, u64)>> {
         let line_range = line_range(range, lines.len());
-        let format = LineFormat::new(line_range, remainder_bits)?;
-        if !lines.iter().all(|line| format.is_well_formed(line)) {
-            return None;
-        }
+        let format = LineFormat::new(line_range, remainder_bits);
+        let Some(format) = format.filter(|format| lines.iter().all(|line| format.is_well_formed(line)))
+        else {
+            return Ok(None);
+        };
         let stored = Self { lines: Some(lines), overflow, line_range, entries: 0, format };
-        let (numbers, most_copies) = (stored.numbers().ok()?, most_copies as usize);
+        let (numbers, most_copies) = (stored.numbers()?, most_copies as usize);
         let sound = (1..=MOST_ENTRIES as usize).contains(&numbers.len())
             && numbers.is_sorted()
             && numbers.last() < Some(&range)
             && numbers.iter().zip(numbers.iter().skip(most_copies)).all(|(number, later)| number != later);
+        if !sound {
+            return Ok(None);
+        }
         let distinct = 1 + numbers.windows(2).filter(|pair| pair[0] != pair[1]).count() as u64;
         // The same numbers always give the same bytes.
-        let shard =
-            Self::with_format(range, format, stored.lines().len(), Some(&numbers).filter(|_| sound)?).ok()?;
-        (shard.lines == stored.lines && shard.overflow.packed() == stored.overflow.packed())
-            .then_some((shard, distinct))
+        let shard = Self::with_format(range, format, stored.lines().len(), &numbers)?;
+        let same = shard.lines == stored.lines && shard.overflow.packed() == stored.overflow.packed();
+        Ok(same.then_some((shard, distinct)))
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {

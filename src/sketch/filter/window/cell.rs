@@ -45,8 +45,6 @@ impl Span {
 
 impl Extra for Span {
     const MOST_COPIES: u32 = 1;
-    /// Expired entries wait for a sweep beside the live ones.
-    const MOST_FILL: u64 = 2;
 
     fn bytes(&self) -> u64 {
         0
@@ -58,8 +56,7 @@ impl Extra for Span {
 
     fn take(input: &mut &[u8], shard: &Shard) -> Result<Self> {
         let (span, numbers) = (Self(input.try_get_u64_le()?), shard.numbers()?);
-        let sound = span.0 < 1 << 58
-            && numbers.iter().all(|&number| span.slice_of(number) <= span.newest())
+        let sound = numbers.iter().all(|&number| span.slice_of(number) <= span.newest())
             && numbers.is_sorted_by(|a, b| a / TAGS < b / TAGS);
         sound.then_some(span).ok_or(Error::Damaged("an entry of the window is out of place"))
     }

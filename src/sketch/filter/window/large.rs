@@ -5,10 +5,11 @@ use super::cell::{Span, TAGS, first_live};
 use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
 use crate::sketch::filter::batch::{Added, Hashes};
 use crate::sketch::filter::pending::Pending;
+use crate::sketch::filter::table::chunks::{self, Taken};
 use crate::sketch::filter::table::layer::{Cell, Layer};
 use crate::sketch::filter::table::shard::Spot;
 use crate::sketch::filter::table::{Design, Spots, Table};
@@ -142,9 +143,36 @@ impl Large {
         self.edit(depth, index, |empty, _| *empty = cell);
     }
 
-    /// Takes a chunk in. Its entries may be newer than the header, which moves `slice` on.
-    pub fn load_chunk(&mut self, cursor: u64, data: &[u8], slice: &mut u64, env: &dyn Env) -> Result<bool> {
-        let Some(cells) = self.table.take_chunk(cursor, data, &Reserved(env, 0))? else { return Ok(false) };
+    /// Takes a chunk in. Its entries may be newer than the header, which moves `slice` on, but not past
+    /// `last_slice`.
+    pub fn load_chunk(
+        &mut self,
+        cursor: u64,
+        data: &[u8],
+        slice: &mut u64,
+        last_slice: u64,
+        env: &dyn Env,
+    ) -> Result<bool> {
+        let check = |layers: &[Layer<Span>], cells: &[Taken<Span>]| {
+            let newest = cells.iter().map(|(.., cell)| cell.extra.newest()).fold(*slice, u64::max);
+            if newest > last_slice {
+                return Err(Error::Damaged("the time of an entry of the window is out of range"));
+            }
+            // Only live entries count towards the limit. Any number of expired ones may wait for a sweep.
+            let live = |depth: usize| {
+                let tally = self.tallies.get(depth).copied().unwrap_or_default();
+                let brought =
+                    cells.iter().filter(|cell| cell.0 == depth).flat_map(|cell| cell.3.live(newest));
+                (first_live(newest)..=*slice).map(|slice| tally.of(slice)).sum::<u64>()
+                    + brought.count() as u64
+            };
+            let fits = |depth: usize| {
+                let most = 2 * layers[depth].most_loaded();
+                chunks::distinct_with(layers, cells, depth) <= most || live(depth) <= most
+            };
+            if (0..layers.len()).all(fits) { Ok(()) } else { Err(chunks::OVERFULL) }
+        };
+        let Some(cells) = self.table.take_chunk(cursor, data, env, check)? else { return Ok(false) };
         self.tallies.resize(self.table.layers.len(), Tally::default());
         for (depth, index, _, cell) in cells {
             if cell.extra.newest() > *slice {

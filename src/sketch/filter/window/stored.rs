@@ -6,7 +6,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::cell::Span;
 use super::{Entries, Window};
-use crate::base::env::Env;
+use crate::base::cost::Cost;
+use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::sketch::filter::bloom::native::header;
 use crate::sketch::filter::dump::Chunk;
@@ -32,13 +33,20 @@ impl Window {
     /// Reads what follows the parameters in a header. Also says whether chunks follow.
     pub fn decode(params: &Params, input: &mut &[u8]) -> Result<(Self, bool)> {
         let window = Self { slice: input.try_get_u64_le()?, ..Self::new(params, 0) };
-        if !Self::suits(params) || window.slice > i64::MAX as u64 / window.slice_ms() {
+        if !Self::suits(params) || window.slice > window.last_slice() {
             return Err(Error::Damaged("the window's time or error rate is out of range"));
         }
         Ok((window, input.try_get_u8()? != 0))
     }
 
+    /// The last slice that a window can be in. Times are signed 64-bit numbers in commands.
+    fn last_slice(&self) -> u64 {
+        i64::MAX as u64 / self.slice_ms()
+    }
+
+    /// Like a new window, it needs room for its size at capacity, and may then grow to that unasked.
     pub fn expect_chunks(&mut self, env: &dyn Env) -> Result<()> {
+        env::admit(env, Cost::of_bytes(self.later_bytes().0), 0)?;
         self.enlarge(env).map(|large| large.table.expect_chunks())
     }
 
@@ -64,12 +72,13 @@ impl Window {
     }
 
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
+        let last_slice = self.last_slice();
         let changed = match (self.entries.as_deref_mut(), &mut self.slice) {
-            (Some(Entries::Large(large)), slice) => large.load_chunk(cursor, data, slice, env)?,
+            (Some(Entries::Large(large)), slice) => large.load_chunk(cursor, data, slice, last_slice, env)?,
             // A whole window only checks the chunk, for which it needs a table.
             _ => {
                 let Entries::Small(cell) = self.entries() else { return Err(Error::Internal) };
-                self.table_of(cell, env)?.load_chunk(cursor, data, &mut 0, env)?
+                self.table_of(cell, env)?.load_chunk(cursor, data, &mut 0, last_slice, env)?
             }
         };
         if changed {

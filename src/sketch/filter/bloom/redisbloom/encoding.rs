@@ -86,6 +86,11 @@ fn checked_scheme(layers: u64, options: u64, expansion: u64) -> Result<RedisBloo
 }
 
 fn checked_chain(scheme: RedisBloom, layers: Vec<Layer<Classic>>, items: u64) -> Result<Chain<RedisBloom>> {
+    // Each layer has at most half the rate of the one before. A looser one would count items without bits
+    // for them, until the count at the start of the header could read as a native header's magic.
+    if layers.iter().skip(1).any(|layer| layer.layout.error > 0.5) {
+        return Err(Error::Damaged("a layer's error rate is out of range"));
+    }
     let chain = Chain { scheme, layers: layers.into() };
     if chain.items() != items {
         return Err(Error::Damaged("the item counts of the filter and its layers disagree"));
@@ -195,6 +200,11 @@ pub fn load(input: &mut dyn RdbReader, encoding: u64, env: &dyn Env) -> Result<C
         held += layer.cost().bytes;
         layers.push(layer);
     }
-    let chain = checked_chain(scheme, layers, items)?;
+    let mut chain = checked_chain(scheme, layers, items)?;
+    // RedisBloom has bits without a count after it loads a dump that was taken under writes. A filter that
+    // counts no items is dumped without its bits.
+    for Layer { store, .. } in chain.layers.iter_mut().filter(|layer| layer.store.items == 0) {
+        store.items = store.bits.bytes().iter().fold(0, |any, byte| any | byte).min(1).into();
+    }
     RedisBloom::check_limits(&chain, env).map(|()| chain)
 }
