@@ -3,6 +3,7 @@ REDIS_SERVER ?= redis-server
 PREFIX ?= /usr/local
 SERVERS ?= redis-server=6.2 redis-server=7.0 redis-server=7.2 redis-server=7.4 redis-server=8.8 valkey-server=9.1
 FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(notdir $(wildcard tests/fixtures/fuzz/*))
 
 export REDIS_SERVER
 # redis.conf names the module by this path.
@@ -49,11 +50,14 @@ test-valgrind: server ## Run the tests of one server with that server under valg
 soak: server ## Run the long versions of the crash, replication, model and damage tests
 	SOAK=1 cargo test --locked --test server -- crashes:: replication:: model:: damage::
 
-fuzz: ## Fuzz each decoder and parser for FUZZ_SECONDS (needs cargo-fuzz and nightly Rust)
-	@set -e; for target in $$(cargo +nightly fuzz list); do \
-		mkdir -p fuzz/corpus/$$target; \
-		cargo +nightly fuzz run $$target fuzz/corpus/$$target tests/fixtures/fuzz/$$target -- \
-			-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64; \
+fuzz: ## Fuzz each of FUZZ_TARGETS for FUZZ_SECONDS (needs a C++ compiler)
+	@scripts/setup.sh build
+	cp Cargo.lock fuzz/
+	RUSTC_BOOTSTRAP=1 cargo build --manifest-path fuzz/Cargo.toml --target-dir target/fuzz
+	@set -e; for target in $(FUZZ_TARGETS); do \
+		mkdir -p fuzz/corpus/$$target fuzz/artifacts/$$target; echo "== $$target"; \
+		target/fuzz/debug/$$target fuzz/corpus/$$target tests/fixtures/fuzz/$$target \
+			-artifact_prefix=fuzz/artifacts/$$target/ -max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64; \
 	done
 
 lint: $(VENV)/installed ## Check formatting, clippy and ruff

@@ -2,5 +2,9 @@
 
 #[path = "../../tests/support/fuzzing.rs"]
 pub mod fuzzing;
+#[path = "../../tests/support/round_trip.rs"]
+pub mod round_trip;
+#[path = "../../tests/support/sealing.rs"]
+pub mod sealing;
 #[path = "../../tests/support/world.rs"]
 pub mod world;

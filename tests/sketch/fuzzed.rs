@@ -1,25 +1,44 @@
 use std::fs;
 
+use bloomline::sketch::filter::cf::DeletableFilter;
+use bloomline::sketch::filter::cf_params::CfParams;
 use bloomline::sketch::filter::dump::Dump;
 use bloomline::sketch::filter::params::Params;
+use bloomline::sketch::stored::{RdbReader, RdbWriter};
 
-use crate::fuzzing::{TARGETS, reseal_window_chunk};
+use crate::fuzzing::TARGETS;
+use crate::sealing::resealed;
 use crate::support::fixture;
-use crate::world::World;
+use crate::world::{Values, World};
 
-/// Otherwise the fuzzer would never get past a window's checksums.
+/// Otherwise the fuzzer would never get past the checksums.
 #[test]
-fn the_fuzz_target_seals_a_windows_chunks_as_the_window_does() {
+fn the_fuzz_targets_seal_headers_and_chunks_as_the_filters_do() {
+    fn check(filter: &impl Dump) {
+        let without_checksum = |data: &[u8]| [&data[..data.len() - 8], &[0; 8]].concat();
+        let (mut saved, mut unsealed) = (Values::default(), Values::default());
+        filter.save(&mut saved);
+        let expected = saved.0.clone();
+        RdbWriter::bytes(&mut unsealed, &without_checksum(&RdbReader::bytes(&mut saved).unwrap()));
+        while let Ok(cursor) = RdbReader::unsigned(&mut saved) {
+            RdbWriter::unsigned(&mut unsealed, cursor);
+            if let Ok(chunk) = RdbReader::bytes(&mut saved) {
+                RdbWriter::bytes(&mut unsealed, &without_checksum(&chunk));
+            }
+        }
+        assert!(resealed(unsealed.0.make_contiguous()).0 == expected);
+    }
     let world = World::default();
-    for (error, capacity) in [(0.01, 20), (0.5, 200), (1e-9, 10_000)] {
+    for (error, capacity) in [(0.01, 20), (0.5, 200), (1e-9, 10_000), (1e-15, 50)] {
+        for window in [None, 60.try_into().ok()] {
+            let mut filter = world.create(Params { error, capacity, window, ..Params::DEFAULT });
+            world.add(&mut filter, 0..1000);
+            check(&filter);
+        }
         let mut filter =
-            world.create(Params { error, capacity, window: 60.try_into().ok(), ..Params::DEFAULT });
+            DeletableFilter::create(&CfParams { capacity, ..CfParams::DEFAULT }, &world).unwrap();
         world.add(&mut filter, 0..1000);
-        let chunk = filter.chunks().next().unwrap();
-        let mut data = chunk.data.to_vec();
-        *data.last_chunk_mut().unwrap() = [0; 8];
-        reseal_window_chunk(filter.params(), chunk.cursor, &mut data);
-        assert!(data == *chunk.data);
+        check(&filter);
     }
 }
 

@@ -6,6 +6,10 @@ mod filter;
 mod fuzzed;
 #[path = "../support/fuzzing.rs"]
 mod fuzzing;
+#[path = "../support/round_trip.rs"]
+mod round_trip;
+#[path = "../support/sealing.rs"]
+mod sealing;
 #[path = "../support/mod.rs"]
 mod support;
 mod t_digest;

@@ -1,5 +1,10 @@
 //! The bodies of the fuzz targets. Ordinary tests run them on the saved inputs and on mutations.
 
+use std::cell::Cell;
+
+use bloomline::base::cost::Cost;
+use bloomline::base::env::Env;
+use bloomline::base::error::Result;
 use bloomline::commands::bf::options::Options;
 use bloomline::commands::cf::options::CfOptions;
 use bloomline::commands::filter::bulk::BulkOptions;
@@ -9,16 +14,17 @@ use bloomline::sketch::count_min::CountMin;
 use bloomline::sketch::filter::Filter;
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::bf::blueprint::Blueprint;
-use bloomline::sketch::filter::bf::stored::{BLOOMLINE_TYPE, REDISBLOOM_TYPE};
 use bloomline::sketch::filter::cf::DeletableFilter;
 use bloomline::sketch::filter::cf_params::CfParams;
-use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
+use bloomline::sketch::filter::dump::Dump;
 use bloomline::sketch::filter::params::{Format, Params};
-use bloomline::sketch::stored::{RdbReader, Stored};
+use bloomline::sketch::stored::{RdbReader, RdbType, Stored};
 use bloomline::sketch::t_digest::TDigest;
 use bloomline::sketch::top_k::TopK;
 
-use super::world::{Values, World, digest};
+use super::round_trip::{assert_dumps_again, assert_stores_again};
+use super::sealing::resealed;
+use super::world::{Values, World};
 
 pub type Target = fn(&[u8]);
 
@@ -37,30 +43,71 @@ fn world() -> World {
 
 /// A header, then pairs of cursor and chunk, in the encoding of [`Values`].
 pub fn chunks(input: &[u8]) {
-    let (world, mut values) = (world(), Values(input.to_vec().into()));
-    let Ok(mut header) = values.bytes() else { return };
-    reseal(&mut header);
-    let Ok(mut filter) = Blueprint::decode(&header).and_then(|blueprint| blueprint.build(&world)) else {
-        return;
-    };
-    while let (Ok(cursor), Ok(mut chunk)) = (values.unsigned(), values.bytes()) {
-        if header.starts_with(b"bloomln\x02") {
-            reseal_window_chunk(filter.params(), cursor, &mut chunk);
-        }
-        let _ = filter.load_chunk(cursor, &chunk, &world);
-        let _ = filter.chunk_after(cursor);
-    }
-    exercise(filter, &world);
+    from_chunks(input).into_iter().for_each(exercise);
+}
+
+/// As [`chunks`], for a filter that can delete.
+pub fn cf_chunks(input: &[u8]) {
+    from_chunks(input).into_iter().for_each(exercise_deletable);
 }
 
 /// A byte that picks the type and the encoding, then the value.
 pub fn rdb(input: &[u8]) {
-    let Some((&kind, value)) = input.split_first() else { return };
-    let (world, rdb_type) = (world(), if kind % 8 == 1 { BLOOMLINE_TYPE } else { REDISBLOOM_TYPE });
-    if let Ok(filter) =
-        BloomFilter::load(rdb_type, u64::from(kind % 8), &mut Values(value.to_vec().into()), &world)
-    {
-        exercise(filter, &world);
+    from_rdb(input).into_iter().for_each(exercise);
+}
+
+/// As [`rdb`], for a filter that can delete.
+pub fn cf_rdb(input: &[u8]) {
+    from_rdb(input).into_iter().for_each(exercise_deletable);
+}
+
+fn from_chunks<F: Dump>(input: &[u8]) -> Option<F> {
+    let (guard, mut values) = (Guard::default(), resealed(input));
+    let mut filter = F::from_header(&values.bytes().ok()?).and_then(|allocate| allocate(&guard)).ok()?;
+    while let (Ok(cursor), Ok(chunk)) = (values.unsigned(), values.bytes()) {
+        let _ = filter.load_chunk(cursor, &chunk, &guard);
+        let _ = filter.chunk_after(cursor);
+    }
+    guard.assert_counted(&filter, input);
+    Some(filter)
+}
+
+fn from_rdb<F: Dump>(input: &[u8]) -> Option<F> {
+    let (encoding, value) = input.split_first().map(|(kind, value)| (u64::from(kind % 8), value))?;
+    match encoding {
+        1 => load(F::RDB_TYPES[0], encoding, resealed(value)),
+        _ => load(F::RDB_TYPES[1], encoding, Values(value.to_vec().into())),
+    }
+}
+
+fn load<T: Stored>(rdb_type: RdbType, encoding: u64, mut values: Values) -> Option<T> {
+    let (guard, input) = (Guard::default(), Vec::from(values.0.clone()));
+    T::load(rdb_type, encoding, &mut values, &guard).ok().inspect(|value| guard.assert_counted(value, &input))
+}
+
+/// Surroundings that add up what would count against `maxmemory`.
+#[derive(Default)]
+struct Guard(Cell<u64>);
+
+impl Guard {
+    /// A value may take memory without asking only in proportion to the input that it came from.
+    fn assert_counted(&self, value: &impl Stored, input: &[u8]) {
+        let (size, counted) = (value.size(), self.0.get());
+        assert!(size <= counted + input.len() as u64 + 512, "{size} bytes, of which {counted} were counted");
+    }
+}
+
+impl Env for Guard {
+    fn now(&self) -> u64 {
+        world().now()
+    }
+
+    fn admit(&self, extra: Cost, held: u64) -> Result<()> {
+        world().admit(extra, held).map(|()| self.0.set(self.0.get() + extra.charged))
+    }
+
+    fn is_replay(&self) -> bool {
+        false
     }
 }
 
@@ -68,13 +115,11 @@ pub fn rdb(input: &[u8]) {
 pub fn sketch_rdb(input: &[u8]) {
     /// Whatever loads must take writes and reads, and be saved as it is before and after them.
     fn try_out<T: Stored>(bytes: &[u8], work: impl Fn(&mut T, &World)) {
-        let world = world();
-        let Ok(mut value) = T::load(T::RDB_TYPES[0], 0, &mut Values(bytes.to_vec().into()), &world) else {
-            return;
-        };
+        let Some(mut value) = load(T::RDB_TYPES[0], 0, Values(bytes.to_vec().into())) else { return };
+        assert_stores_again(&value);
         for _ in 0..2 {
-            assert_eq!(digest(&World::default().reload(&value)), digest(&value));
-            work(&mut value, &world);
+            work(&mut value, &world());
+            assert_stores_again(&value);
         }
     }
     let items = || [&b""[..], b"a", b"item:1", b"a"].into_iter();
@@ -98,7 +143,9 @@ pub fn sketch_rdb(input: &[u8]) {
                 );
             }
             let _ = digest.add(&[1.5; 40], world);
-            let _ = TDigest::union(digest.compression(), &[digest, digest], world);
+            for inputs in [&[&*digest][..], &[digest, digest]] {
+                TDigest::union(digest.compression(), inputs, world).iter().for_each(assert_stores_again);
+            }
         }),
         [] => {}
     }
@@ -117,7 +164,7 @@ pub fn arguments(input: &[u8]) {
             let (size, _) = (blueprint.size(), blueprint.next_step());
             if let Ok(filter) = blueprint.build(&world) {
                 assert_eq!(filter.size(), size);
-                exercise(filter, &world);
+                exercise(filter);
             }
         }
     }
@@ -125,7 +172,7 @@ pub fn arguments(input: &[u8]) {
         for format in [Format::Native, Format::RedisBloom] {
             let params = options.params(CfParams { format, ..CfParams::DEFAULT });
             if let Ok(filter) = params.and_then(|params| DeletableFilter::create(&params, &world)) {
-                exercise_deletable(filter, &world);
+                exercise_deletable(filter);
             }
         }
     }
@@ -141,85 +188,52 @@ pub fn arguments(input: &[u8]) {
     }
 }
 
-/// Whatever was accepted must work: it keeps what it is given, and it can be stored again.
-fn exercise(mut filter: BloomFilter, world: &World) {
-    let roomy = World::default();
-    if filter.check_whole().is_ok() {
-        let added = world.add(&mut filter, 0..40).len();
+/// Whatever was accepted must work: it keeps what it is given, and after each change it can be stored again.
+fn exercise(mut filter: BloomFilter) {
+    let world = &world();
+    assert_dumps_again(&filter);
+    if filter.check_whole().is_err() {
+        return;
+    }
+    let loaded = filter.duplicate(&World::default()).unwrap();
+    let added = world.add(&mut filter, 0..40).len();
+    assert_eq!(world.present(&filter, 0..added as u64), added);
+    assert!((0.0..=1.0).contains(&filter.current_error(world)));
+    assert!(filter.probes_after(100) >= filter.counts(world).layers);
+    assert_dumps_again(&filter);
+    if filter.merge(&[&loaded], world).is_ok() {
         assert_eq!(world.present(&filter, 0..added as u64), added);
-        assert!((0.0..=1.0).contains(&filter.current_error(world)));
-        assert!(filter.probes_after(100) >= filter.counts(world).layers);
-        let copy = filter.duplicate(&roomy).unwrap();
-        if filter.merge(&[&copy], world).is_ok() {
-            assert_eq!(world.present(&filter, 0..added as u64), added);
+        assert_dumps_again(&filter);
+    }
+    if let Some((time, seconds)) = filter.time().zip(filter.params().window) {
+        // First some of the entries expire, and then all. They are stored both before and after a sweep.
+        for (windows, items) in [(1, 30..70), (3, 60..100)] {
+            world.now.set((time + windows * 1000 * u64::from(seconds.get())).min(i64::MAX as u64));
+            filter.advance(world.now());
+            assert_dumps_again(&filter);
+            world.add(&mut filter, items);
+            assert_dumps_again(&filter);
+            filter.tidy();
+            assert_stores_again(&filter);
         }
     }
-    assert_eq!(digest(&roomy.reload(&filter)), digest(&filter));
+    filter.clear();
+    assert_dumps_again(&filter);
 }
 
-/// With a true checksum, a native header reaches the checks behind it.
-fn reseal(header: &mut [u8]) {
-    if let Some((covered, checksum)) =
-        header.split_last_chunk_mut().filter(|(covered, _)| covered.starts_with(b"bloom"))
-    {
-        *checksum = xxhash_rust::xxh3::xxh3_64(covered).to_le_bytes();
-    }
-}
-
-/// Gives a window's chunk a true checksum. That covers the dimensions of the first layer, which are
-/// worked out here as the stored format fixes them.
-pub fn reseal_window_chunk(params: Params, cursor: u64, chunk: &mut [u8]) {
-    use xxhash_rust::xxh3::xxh3_64_with_seed as hash;
-    let world = world();
-    let Ok(empty) = Blueprint::new(params, &world).and_then(|blueprint| blueprint.build(&world)) else {
+fn exercise_deletable(mut filter: DeletableFilter) {
+    let world = &world();
+    assert_dumps_again(&filter);
+    if filter.check_whole().is_err() {
         return;
-    };
-    let Some((covered, checksum)) = chunk.split_last_chunk_mut() else { return };
-    // A first chunk starts with the number of shards.
-    let first = empty.chunk_after(HEADER_CURSOR).unwrap().unwrap();
-    let (shards, capacity) = (u64::from_le_bytes(*first.data.first_chunk().unwrap()), params.capacity);
-    let limit = capacity + capacity.div_ceil(4) + capacity / 100 + 2 * capacity.isqrt();
-    let range = ((limit * 8) as f64 / shards as f64 / empty.facts(&world)[0].rate).round() as u64;
-    let place = [cursor.wrapping_sub(HEADER_CURSOR + 1), shards, range, limit].map(u64::to_le_bytes);
-    *checksum = hash(covered, hash(place.as_flattened(), params.seed.unwrap_or_default())).to_le_bytes();
-}
-
-/// As [`chunks`], for a filter that can delete. Native chunks get true checksums too.
-pub fn cf_chunks(input: &[u8]) {
-    let (world, mut values) = (world(), Values(input.to_vec().into()));
-    let Ok(mut header) = values.bytes() else { return };
-    reseal(&mut header);
-    let Ok(mut filter) = DeletableFilter::from_header(&header).and_then(|allocate| allocate(&world)) else {
-        return;
-    };
-    while let (Ok(cursor), Ok(mut chunk)) = (values.unsigned(), values.bytes()) {
-        filter.reseal_chunk(cursor, &mut chunk);
-        let _ = filter.load_chunk(cursor, &chunk, &world);
-        if filter.check_whole().is_ok() {
-            let _ = filter.chunk_after(cursor);
-        }
     }
-    exercise_deletable(filter, &world);
-}
-
-/// As [`rdb`], for a filter that can delete.
-pub fn cf_rdb(input: &[u8]) {
-    let Some((&kind, value)) = input.split_first() else { return };
-    let (world, rdb_type) = (world(), DeletableFilter::RDB_TYPES[usize::from(kind % 8 != 1)]);
-    if let Ok(filter) =
-        DeletableFilter::load(rdb_type, u64::from(kind % 8), &mut Values(value.to_vec().into()), &world)
-    {
-        exercise_deletable(filter, &world);
-    }
-}
-
-fn exercise_deletable(mut filter: DeletableFilter, world: &World) {
-    if filter.check_whole().is_ok() {
-        let added = world.add(&mut filter, 0..40).len() as u64;
-        (0..added / 2).for_each(|number| assert!(filter.delete_one(&number.to_le_bytes()).changed));
-        filter.compact();
-        assert_eq!(world.present(&filter, added / 2..added) as u64, added - added / 2);
-        assert!(filter.counts().current_error >= 0.0 && filter.params().buckets() > 0);
-    }
-    assert_eq!(digest(&World::default().reload(&filter)), digest(&filter));
+    let added = world.add(&mut filter, 0..40).len() as u64;
+    assert_dumps_again(&filter);
+    (0..added / 2).for_each(|number| assert!(filter.delete_one(&number.to_le_bytes()).changed));
+    filter.compact();
+    assert_eq!(world.present(&filter, added / 2..added) as u64, added - added / 2);
+    assert!(filter.counts().current_error >= 0.0 && filter.params().buckets() > 0);
+    assert_dumps_again(&filter);
+    filter.clear();
+    assert_dumps_again(&filter);
 }
