@@ -14,6 +14,9 @@ pub enum Error {
     WrongType,
     #[error("ERR not found")]
     NotFound,
+    /// [`Self::NotFound`] in the words of one data type. Both are only for a command's own key, never for a source.
+    #[error("{0}")]
+    Missing(&'static str),
     #[error("ERR item exists")]
     Exists,
 
@@ -191,6 +194,10 @@ pub enum Refusal {
 }
 
 impl Error {
+    pub fn is_missing_key(&self) -> bool {
+        matches!(self, Self::NotFound | Self::Missing(_))
+    }
+
     pub fn refusal(&self) -> Option<Refusal> {
         match self {
             Self::StoppedMidway { refusal, .. } => *refusal,

@@ -15,15 +15,15 @@ pub fn number<T: FromStr>(text: &[u8]) -> Option<T> {
 }
 
 /// A floating-point number, which may be infinite but is not NaN. RedisBloom also takes, and so replicates,
-/// the hexadecimal form `0x1p3`.
+/// the hexadecimal form `0x1p3`, and any number of digits.
 #[inline]
 pub fn double(text: &[u8]) -> Option<f64> {
     let hexadecimal =
         || str::from_utf8(text).ok()?.parse::<FloatLiteral>().ok().map(|it| it.convert::<f64>().inner());
-    fast_float2::parse(short(text)?).ok().or_else(hexadecimal).filter(|value: &f64| !value.is_nan())
+    fast_float2::parse(text).ok().or_else(hexadecimal).filter(|value: &f64| !value.is_nan())
 }
 
-/// No number is long, and a long argument should be refused without being read.
+/// No whole number is long, and a long argument should be refused without being read.
 fn short(text: &[u8]) -> Option<&[u8]> {
     (text.len() <= 5120).then_some(text)
 }

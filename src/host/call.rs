@@ -12,13 +12,21 @@ use super::slot::Slot;
 use super::value::Value;
 use crate::base::error::{Error, Result};
 
-/// Keys are read through `&Call` and written through `&mut Call`, so a value is never both.
+/// A value that is read or written borrows the whole call, so no other key can be opened while it is in use.
+/// Opening one can publish an event, whose subscriber may free any value.
 pub struct Call<'a> {
-    pub(super) server: Server<'a>,
-    pub(super) args: &'a [Arg],
+    server: Server<'a>,
+    args: &'a [Arg],
+    /// The key that [`Self::read`] has opened. It is closed before the next is opened, or when the call ends.
+    open: Option<Key>,
 }
 
 impl<'a> Call<'a> {
+    #[inline(always)]
+    pub(super) fn new(server: Server<'a>, args: &'a [Arg]) -> Self {
+        Self { server, args, open: None }
+    }
+
     /// The arguments after the command's name.
     #[inline(always)]
     pub fn args(&self) -> &'a [Arg] {
@@ -31,33 +39,35 @@ impl<'a> Call<'a> {
     }
 
     /// The value at a key, if there is one. A half-loaded value is an error.
-    pub fn read<T: KeyType>(&self, name: &Arg) -> Result<Option<&T>> {
-        self.read_with(name, |value| value)
+    #[inline(always)]
+    pub fn read<T: KeyType>(&mut self, name: &Arg) -> Result<Option<&T>> {
+        self.open = None;
+        let key = self.open.insert(Key::open(self.server, name, raw::REDISMODULE_READ));
+        // SAFETY: the result holds the call's one mutable borrow, which keeps the key open.
+        key.value()?.map(|value| unsafe { Value::whole(value) }).transpose()
     }
 
-    /// Closes the key only after `look`, so that a cache miss there hides the time that takes.
+    /// Closes the key right after `look`, so that a cache miss there hides the time that takes.
     #[inline(always)]
-    pub fn read_with<'c, T: KeyType, R>(
-        &'c self,
-        name: &Arg,
-        look: impl FnOnce(Option<&'c T>) -> R,
-    ) -> Result<R> {
+    pub fn read_with<T: KeyType, R>(&mut self, name: &Arg, look: impl FnOnce(Option<&T>) -> R) -> Result<R> {
+        self.open = None;
         let key = Key::open(self.server, name, raw::REDISMODULE_READ);
-        // SAFETY: writing needs `&mut self`.
+        // SAFETY: `look` can neither keep the reference nor use the call.
         key.value()?.map(|value| unsafe { Value::whole(value) }).transpose().map(look)
     }
 
     /// Reads a piece of the dump of the value at a key. `piece` is told how the dump that `cursor` belongs to
     /// stands, and returns the next cursor with its result.
-    pub fn read_dump<T: KeyType, R>(
-        &self,
+    pub fn read_dump<'c, T: KeyType, R>(
+        &'c mut self,
         name: &Arg,
         cursor: u64,
-        piece: impl FnOnce(&T, Standing) -> Result<(u64, R)>,
+        piece: impl FnOnce(&'c T, Standing) -> Result<(u64, R)>,
     ) -> Result<(u64, R)> {
-        let key = Key::open(self.server, name, raw::REDISMODULE_READ);
+        self.open = None;
+        let key = self.open.insert(Key::open(self.server, name, raw::REDISMODULE_READ));
         let value = key.value::<T>()?.ok_or(Error::NotFound)?;
-        // SAFETY: the context is live, the key is open, and writing needs `&mut self`.
+        // SAFETY: the context is live. The result holds the call's one mutable borrow, which keeps the key open.
         let (database, client, holder, contents) = unsafe {
             let (database, client) = (api!(RedisModule_GetSelectedDb), api!(RedisModule_GetClientId));
             (database(self.server.ctx), client(self.server.ctx), value.as_ref(), Value::whole(value)?)
@@ -74,7 +84,7 @@ impl<'a> Call<'a> {
     /// [`Self::read_with`], for a command about one item.
     #[inline(always)]
     pub fn read_for<T: KeyType, R>(
-        &self,
+        &mut self,
         name: &Arg,
         item: &[u8],
         look: impl FnOnce(Option<&T>) -> R,
@@ -85,6 +95,7 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     pub fn write<'c, T: KeyType>(&'c mut self, name: &'c Arg) -> Result<Slot<'c, T>> {
+        self.open = None;
         // SAFETY: the slot holds the call's one mutable borrow.
         unsafe { Slot::open(self.server, name) }
     }

@@ -11,6 +11,8 @@ pub struct Command {
     pub(super) name: String,
     pub(super) entry: raw::RedisModuleCmdFunc,
     pub(super) access: Access,
+    pub(super) shows_data: bool,
+    pub(super) cacheable: bool,
     /// The ACL category of its speed, if it has one.
     pub(super) speed: Option<&'static str>,
     pub(super) syntax: Vec<Part>,
@@ -47,6 +49,8 @@ impl Command {
             name,
             entry,
             access,
+            shows_data: false,
+            cacheable: true,
             speed: Some("slow"),
             syntax: Vec::new(),
             summary: c"",
@@ -55,7 +59,9 @@ impl Command {
         }
     }
 
-    /// A write whose syntax starts with its key, a [`PartKind::SourceCount`] and the sources.
+    /// A write whose syntax starts with its key, a [`PartKind::SourceCount`] and the sources. The handler
+    /// must check the count, and call `Server::check_same_slot`, before it opens a key: ACLs check no key of
+    /// a call with a bad count, and a cluster may route the call by its first key alone.
     pub fn with_counted_sources(name: &str, handler: impl Handler) -> Self {
         Self {
             entry: dispatch::entry_with_counted_sources(handler),
@@ -76,6 +82,16 @@ impl Command {
     /// Marks a command that takes a short time however large the value is.
     pub fn fast(self) -> Self {
         Self { speed: Some("fast"), ..self }
+    }
+
+    /// Marks a write whose reply shows stored data, so that ACLs also ask for the right to read its key.
+    pub fn shows_data(self) -> Self {
+        Self { shows_data: true, ..self }
+    }
+
+    /// Tells clients not to cache the reply, because it can change without a write to the key.
+    pub fn dont_cache(self) -> Self {
+        Self { cacheable: false, ..self }
     }
 
     /// Leaves a command that is not fast out of `@slow` too, as RedisBloom does.

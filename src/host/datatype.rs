@@ -20,14 +20,15 @@ pub trait KeyType: Stored {
         None
     }
 
-    /// Each type must return a static of its own. A default body would not do, because a static inside it
-    /// would be shared by all types.
-    fn handles() -> &'static Handles;
+    /// Returns a static. Each type has to declare its own, because a static cannot be generic.
+    fn handles() -> &'static Handles<Self>;
 }
 
 /// The data type that `value` belongs under.
 pub fn of<T: KeyType>(value: &T) -> *mut raw::RedisModuleType {
-    T::handles().0[usize::from(value.rdb_type() != T::RDB_TYPES[0])].load(Relaxed)
+    let data_type = T::handles().0.0[usize::from(value.rdb_type() != T::RDB_TYPES[0])].load(Relaxed);
+    assert!(!data_type.is_null(), "the value's data type is not registered");
+    data_type
 }
 
 /// # Safety
@@ -36,7 +37,7 @@ pub fn of<T: KeyType>(value: &T) -> *mut raw::RedisModuleType {
 pub unsafe fn register<T: KeyType>(ctx: *mut raw::RedisModuleCtx) -> Result<(), String> {
     const { assert!(matches!(T::RDB_TYPES.len(), 1 | 2) && align_of::<Value<T>>() <= NATURAL_ALIGN) };
     let methods = [callbacks::methods::<T, 0>(), callbacks::methods::<T, 1>()];
-    for ((rdb_type, mut methods), handle) in T::RDB_TYPES.iter().zip(methods).zip(&T::handles().0) {
+    for ((rdb_type, mut methods), handle) in T::RDB_TYPES.iter().zip(methods).zip(&T::handles().0.0) {
         let (name, encoding) = (rdb_type.name, rdb_type.encoding as c_int);
         // SAFETY: the server copies the name and the methods.
         let data_type =
@@ -44,10 +45,8 @@ pub unsafe fn register<T: KeyType>(ctx: *mut raw::RedisModuleCtx) -> Result<(), 
         if data_type.is_null() {
             return Err(format!("the data type {name:?} is taken; is RedisBloom loaded too?"));
         }
-        if !handle.swap(data_type, Relaxed).is_null() {
-            return Err(format!("the data type {name:?} shares its handles with another"));
-        }
+        handle.store(data_type, Relaxed);
     }
     let upkeep = T::on_wake().map(|wake| Upkeep { wake, tidy: Value::<T>::tidy });
-    handles::ALL.lock().map(|mut all| all.push((T::handles(), upkeep))).map_err(|error| error.to_string())
+    handles::ALL.lock().map(|mut all| all.push((&T::handles().0, upkeep))).map_err(|error| error.to_string())
 }

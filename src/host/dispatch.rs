@@ -7,7 +7,7 @@ use redis_module::raw;
 
 use super::arg::Arg;
 use super::call::Call;
-use super::command::Access;
+use super::rare_log::RareLog;
 use super::reply::Reply;
 use super::server::Server;
 use super::timer::Task;
@@ -32,14 +32,24 @@ unsafe fn copy_of<H: Handler>() -> H {
     unsafe { std::mem::zeroed() }
 }
 
-/// A task that runs `handler` with a key as its only argument. The reply goes nowhere.
+/// A task that runs `handler` with a key as its only argument. A failure goes to the log.
 pub fn task<H: Handler>(_handler: H) -> Task {
     Task(|server, key| {
         // SAFETY: the handler was given above.
-        let (handler, mut call) =
-            (unsafe { copy_of::<H>() }, Call { server, args: std::slice::from_ref(key) });
-        let _ = catch_unwind(AssertUnwindSafe(|| drop(handler(&mut call))));
+        let handler = unsafe { copy_of::<H>() };
+        let run = || handler(&mut Call::new(server, std::slice::from_ref(key))).map(drop);
+        if let Err(error) = catch_unwind(AssertUnwindSafe(run)).unwrap_or(Err(Error::Internal)) {
+            task_failed(key, &error);
+        }
     })
+}
+
+fn task_failed(key: &Arg, error: &Error) {
+    static FAILURES: RareLog = RareLog::new();
+    // A client may have deleted or replaced the key since the task was scheduled.
+    if !error.is_missing_key() && *error != Error::WrongType {
+        FAILURES.warn(format_args!("background work on {key} failed: {error}"));
+    }
 }
 
 /// A C function that runs `handler`. Each handler gets its own, so that it is inlined there.
@@ -47,8 +57,8 @@ pub fn entry<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
     Some(run::<H>)
 }
 
-/// As [`entry`], for `NAME key count source... [options]`. The server cannot find such keys for a cluster by
-/// itself, and asks by calling the command.
+/// As [`entry`], for `NAME key count source... [options]`. Redis 6.2 cannot find such keys by itself, and
+/// asks by calling the command.
 pub fn entry_with_counted_sources<H: Handler>(_handler: H) -> raw::RedisModuleCmdFunc {
     unsafe extern "C" fn entry<H: Handler>(
         ctx: *mut raw::RedisModuleCtx,
@@ -62,14 +72,8 @@ pub fn entry_with_counted_sources<H: Handler>(_handler: H) -> raw::RedisModuleCm
             }
             let count: c_int =
                 Arg::slice(argv, argc).get(2).and_then(|count| parse::number(count.bytes())).unwrap_or(0);
-            let sources = (3..count.saturating_add(3)).map(|at| (at, Access::Read.key_flags()));
-            for (at, flags) in
-                [(1, Access::Grow.key_flags())].into_iter().chain(sources).take_while(|(at, _)| *at < argc)
-            {
-                match raw::RedisModule_KeyAtPosWithFlags {
-                    Some(name_key) => name_key(ctx, at, flags as c_int),
-                    None => api!(RedisModule_KeyAtPos)(ctx, at),
-                }
+            for at in [1].into_iter().chain(3..count.saturating_add(3)).take_while(|&at| at < argc) {
+                api!(RedisModule_KeyAtPos)(ctx, at);
             }
         }
         OK
@@ -115,7 +119,7 @@ unsafe fn dispatch<H: Handler>(handler: H, server: Server, words: &[Arg]) {
     let Some((name, args)) = words.split_first() else { return };
     let failed = |error: &Error| replay::command_failed(server, name, args.first(), error);
     let sent = catch_unwind(AssertUnwindSafe(|| {
-        handler(&mut Call { server, args }).map(|reply| {
+        handler(&mut Call::new(server, args)).map(|reply| {
             reply.error().inspect(|error| failed(error));
             // SAFETY: as the caller promises.
             unsafe { reply.send(server.ctx) };
@@ -132,6 +136,7 @@ unsafe fn dispatch<H: Handler>(handler: H, server: Server, words: &[Arg]) {
                 let text = c_text(format_args!("{error} for '{}' command", name.escape_ascii()));
                 api!(RedisModule_ReplyWithError)(server.ctx, text.as_ptr());
             }
+            Err(error) if replay::can_skip(server, name, args.first(), &error) => Reply::Ok.send(server.ctx),
             Err(error) => {
                 failed(&error);
                 Reply::Error(error).send(server.ctx);

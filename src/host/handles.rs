@@ -1,5 +1,6 @@
 //! The server's pointers for our data types, by which our keys are told from others.
 
+use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -8,14 +9,20 @@ use redis_module::raw;
 
 use super::timer::Task;
 
-/// One pointer for each data type that a type of value is saved under.
-pub struct Handles(pub(super) [AtomicPtr<raw::RedisModuleType>; 2]);
+/// The data types of keys that hold a `T`. Only the registration of `T` fills them in, so a key that has one of
+/// them does hold a `T`.
+pub struct Handles<T>(pub(super) DataTypes, PhantomData<fn(T) -> T>);
 
-impl Handles {
+impl<T> Handles<T> {
     pub const fn new() -> Self {
-        Self([const { AtomicPtr::new(null_mut()) }; 2])
+        Self(DataTypes([const { AtomicPtr::new(null_mut()) }; 2]), PhantomData)
     }
+}
 
+/// One pointer for each data type that a type of value is saved under.
+pub struct DataTypes(pub(super) [AtomicPtr<raw::RedisModuleType>; 2]);
+
+impl DataTypes {
     #[inline(always)]
     pub(super) fn contains(&self, data_type: *mut raw::RedisModuleType) -> bool {
         !data_type.is_null() && self.0.iter().any(|handle| handle.load(Relaxed) == data_type)
@@ -30,7 +37,7 @@ pub struct Upkeep {
     pub tidy: unsafe fn(*mut std::ffi::c_void, std::time::Instant) -> (Option<u64>, bool),
 }
 
-pub static ALL: Mutex<Vec<(&Handles, Option<Upkeep>)>> = Mutex::new(Vec::new());
+pub static ALL: Mutex<Vec<(&DataTypes, Option<Upkeep>)>> = Mutex::new(Vec::new());
 
 fn find(data_type: *mut raw::RedisModuleType) -> Option<Option<Upkeep>> {
     ALL.lock().ok()?.iter().find(|(handles, _)| handles.contains(data_type)).map(|(_, upkeep)| *upkeep)

@@ -26,7 +26,7 @@ impl Key {
     pub fn value<T: KeyType>(&self) -> Result<Option<NonNull<Value<T>>>> {
         // SAFETY: these calls accept a null handle, and a key that is not a module's.
         unsafe {
-            if T::handles().contains(api!(RedisModule_ModuleTypeGetType)(self.0)) {
+            if T::handles().0.contains(api!(RedisModule_ModuleTypeGetType)(self.0)) {
                 Ok(NonNull::new(api!(RedisModule_ModuleTypeGetValue)(self.0).cast()))
             } else if api!(RedisModule_KeyType)(self.0) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
                 Ok(None)

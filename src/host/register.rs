@@ -7,7 +7,7 @@ use redis_module::raw;
 
 use super::command::{Access, Command};
 use super::part::{Part, PartKind};
-use super::{OK, c_text};
+use super::{OK, c_text, server};
 use crate::base::error::Result;
 
 /// # Safety
@@ -34,7 +34,9 @@ pub unsafe fn register(
                 (Some(key), Some(_)) if !command.counts_sources() => (key, -1, 1),
                 (Some(key), _) => (key, key, 1),
             };
-            let asks = if command.counts_sources() { " getkeys-api" } else { "" };
+            // Redis 6.2 has no key specs. Newer servers must not get this flag: they ask for keys on I/O
+            // threads and while they replicate, where the call into a module crashes them.
+            let asks = if command.counts_sources() && server::is_redis_6() { " getkeys-api" } else { "" };
             let flags = c_text(format_args!("{flags}{fast}{asks}"));
             let check =
                 |status| (status == OK).then_some(()).ok_or_else(|| format!("cannot register {name:?}"));
@@ -70,9 +72,10 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
     let (key, sources) = command.keys();
     let sources = sources.map(|at| match command.counts_sources() {
         true => counted_key_spec(at - 1),
-        false => key_spec(Access::Read, at, -1),
+        false => key_spec(Access::Read.key_flags(), at, -1),
     });
-    let specs = [key.map(|at| key_spec(command.access, at, 0)), sources];
+    let shown = if command.shows_data { raw::REDISMODULE_CMD_KEY_ACCESS } else { 0 };
+    let specs = [key.map(|at| key_spec(command.access.key_flags() | shown, at, 0)), sources];
     let mut specs = terminated(specs.into_iter().flatten().collect());
     let mut lists = Vec::new();
     let info = raw::RedisModuleCommandInfo {
@@ -86,7 +89,7 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
         complexity: command.complexity.as_ptr(),
         since: command.since.as_ptr(),
         history: std::ptr::null_mut(),
-        tips: null(),
+        tips: if command.cacheable { null() } else { c"dont_cache".as_ptr() },
         arity: command.arity(),
         key_specs: if key.is_none() { std::ptr::null_mut() } else { specs.as_mut_ptr() },
         args: syntax(&command.syntax, &mut lists),
@@ -96,10 +99,10 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> c
 }
 
 /// Keys from the argument `first` to `last` places after it; -1 is the last argument.
-fn key_spec(access: Access, first: c_int, last: c_int) -> raw::RedisModuleCommandKeySpec {
+fn key_spec(flags: u32, first: c_int, last: c_int) -> raw::RedisModuleCommandKeySpec {
     // SAFETY: the structure holds only integers and nullable pointers.
     let mut spec: raw::RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
-    spec.flags = access.key_flags().into();
+    spec.flags = flags.into();
     spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
     spec.bs.index.pos = first;
     spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
@@ -109,7 +112,7 @@ fn key_spec(access: Access, first: c_int, last: c_int) -> raw::RedisModuleComman
 
 /// As many keys to read as the argument at `count` says, right after it.
 fn counted_key_spec(count: c_int) -> raw::RedisModuleCommandKeySpec {
-    let mut spec = key_spec(Access::Read, count, 0);
+    let mut spec = key_spec(Access::Read.key_flags(), count, 0);
     spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
     (spec.fk.keynum.keynumidx, spec.fk.keynum.firstkey, spec.fk.keynum.keystep) = (0, 1, 1);
     spec

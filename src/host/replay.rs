@@ -1,5 +1,6 @@
 //! Stopping the server when a write from the primary or the AOF fails. The server itself would only
-//! log the error and go on, with a filter that calls its members absent.
+//! log the error and go on, with a filter that calls its members absent. Only a write to a key that has
+//! gone is skipped, because no value is left to be wrong.
 
 use std::ffi::c_void;
 use std::fmt::Display;
@@ -11,6 +12,7 @@ use redis_module::raw;
 use super::arg::Arg;
 use super::info::Info;
 use super::origin::Origin;
+use super::rare_log::RareLog;
 use super::replicate::note_that_a_script_may_diverge;
 use super::server::{self, Server};
 use super::{c_text, log};
@@ -29,6 +31,44 @@ pub(super) fn callback_may_be_replay(server: Server) -> bool {
 const SKIPPED_TRANSACTION: &str = "; if the server has skipped a transaction above, let the default user run \
     it, as in \"user default off ~* &* +@all\"";
 
+fn describe(name: &Arg, key: Option<&Arg>) -> String {
+    format!(
+        "{} {}",
+        name.bytes().to_ascii_uppercase().escape_ascii(),
+        key.map(Arg::to_string).unwrap_or_default()
+    )
+}
+
+/// Whether the server has refused a command of the AOF that it is loading. A key that is missing after that
+/// may be one that should have been created.
+fn aof_has_a_gap() -> bool {
+    LOADING_AOF.load(Relaxed) && errors_to_primary() > 0
+}
+
+/// Whether a replayed command is part of a slot import on Valkey. An error cancels that, and the source keeps the
+/// slots, so there is no need to skip or to stop.
+fn is_valkey_import(server: Server) -> bool {
+    server::is_valkey() && !server.has(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
+}
+
+/// Whether a failed command is a replayed write to a key that this server no longer has, as after an
+/// eviction. If so, it is logged.
+#[cold]
+pub(super) fn can_skip(server: Server, name: &Arg, key: Option<&Arg>, error: &Error) -> bool {
+    static SKIPS: RareLog = RareLog::new();
+    let skips = error.is_missing_key()
+        && server.origin() == Origin::Replay
+        && !aof_has_a_gap()
+        && !is_valkey_import(server);
+    if skips {
+        SKIPS.warn(format_args!(
+            "skipped a write from the primary or the AOF, because its key is missing here: {}",
+            describe(name, key)
+        ));
+    }
+    skips
+}
+
 /// Stops the server if the command that failed had succeeded elsewhere.
 #[cold]
 pub(super) fn command_failed(server: Server, name: &Arg, key: Option<&Arg>, error: &Error) {
@@ -41,21 +81,11 @@ pub(super) fn command_failed(server: Server, name: &Arg, key: Option<&Arg>, erro
         }
         // Other errors happened when the script first ran, too.
         Origin::ReplayedScript => error.refusal() == Some(Refusal::Memory) || *error == Error::Internal,
-        // On a Valkey primary this is a slot import. The error cancels it, and the source keeps the slots.
-        Origin::Replay => {
-            !server::is_valkey()
-                || server.has(raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_LOADING)
-        }
+        Origin::Replay => !is_valkey_import(server),
     };
     if lost {
-        let key = key.map_or(&[][..], Arg::bytes);
-        let skipped = *error == Error::NotFound && LOADING_AOF.load(Relaxed);
-        let advice = if skipped { SKIPPED_TRANSACTION } else { "" };
-        stop(format_args!(
-            "{} \"{}\": {error}{advice}",
-            name.bytes().to_ascii_uppercase().escape_ascii(),
-            key[..key.len().min(200)].escape_ascii()
-        ));
+        let advice = if aof_has_a_gap() { SKIPPED_TRANSACTION } else { "" };
+        stop(format_args!("{}: {error}{advice}", describe(name, key)));
     }
 }
 

@@ -133,6 +133,18 @@ impl<'c, T: KeyType> Slot<'c, T> {
         self.holder().inspect(|holder| holder.set_stamp(Stamp::SPOILT));
     }
 
+    pub fn has_expiry(&self) -> bool {
+        // SAFETY: the key is open. It must also have a value, or Redis 8.8 crashes.
+        self.stored.is_some() && unsafe { api!(RedisModule_GetExpire)(self.key.0) >= 0 }
+    }
+
+    pub fn drop_expiry(&mut self) {
+        if self.has_expiry() {
+            // SAFETY: the key is open for writing, and has a value.
+            unsafe { api!(RedisModule_SetExpire)(self.key.0, raw::REDISMODULE_NO_EXPIRE.into()) };
+        }
+    }
+
     /// Whether the value is not at the key yet.
     pub fn is_new(&self) -> bool {
         self.unstored.is_some()

@@ -85,9 +85,16 @@ pub fn follow_mock(replica: &Server, file: &[u8], stream: &[u8]) -> Client {
 
 /// Three primaries with a third of the slots each, then a replica of each if `size` is six.
 pub fn cluster(size: usize) -> Vec<Server> {
-    let config = "cluster-enabled yes\ncluster-node-timeout 3000\n\
-        cluster-replica-validity-factor 0\nrepl-ping-replica-period 1";
-    let nodes: Vec<_> = (0..size).map(|_| node(config, "")).collect();
+    cluster_with(size, "")
+}
+
+/// [`cluster`], with more lines of redis.conf for each node.
+pub fn cluster_with(size: usize, config: &str) -> Vec<Server> {
+    let config = format!(
+        "cluster-enabled yes\ncluster-node-timeout 3000\n\
+        cluster-replica-validity-factor 0\nrepl-ping-replica-period 1\n{config}"
+    );
+    let nodes: Vec<_> = (0..size).map(|_| node(&config, "")).collect();
     for (index, node) in nodes.iter().enumerate() {
         node.client().run(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
         if index < 3 {

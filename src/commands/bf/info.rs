@@ -18,6 +18,7 @@ pub(super) fn commands() -> Vec<Command> {
             .fast()
             .about(c"Returns the number of distinct items added.", c"O(layers)"),
         Command::new("bf.debug", Access::Read, debug)
+            .dont_cache()
             .takes([KEY])
             .fast()
             .about(c"Describes each layer of a filter.", c"O(layers)"),
@@ -45,14 +46,15 @@ fn optional(value: Option<impl Into<u64>>) -> Reply<'static> {
 
 fn card<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
-    Ok(Reply::Integer(call.read::<BloomFilter>(key)?.map_or(0, |filter| filter.counts(call.server()).items)))
+    let server = *call.server();
+    Ok(Reply::Integer(call.read::<BloomFilter>(key)?.map_or(0, |filter| filter.counts(&server).items)))
 }
 
 fn debug<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
-    let filter = call.read::<BloomFilter>(key)?.ok_or(Error::NotFound)?;
-    let total = format!("size:{}", filter.counts(call.server()).items);
-    let layers = filter.facts(call.server()).into_iter().map(|facts| {
+    let (server, filter) = (*call.server(), call.read::<BloomFilter>(key)?.ok_or(Error::NotFound)?);
+    let total = format!("size:{}", filter.counts(&server).items);
+    let layers = filter.facts(&server).into_iter().map(|facts| {
         let LayerFacts { bytes, bits, hashes, hash_width, capacity, items, rate, .. } = facts;
         let rate = GPoint(rate);
         let layout = format!("bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:{hash_width}");

@@ -27,8 +27,8 @@ impl KeyType for BloomFilter {
     }
 
     #[inline(always)]
-    fn handles() -> &'static Handles {
-        static HANDLES: Handles = Handles::new();
+    fn handles() -> &'static Handles<Self> {
+        static HANDLES: Handles<BloomFilter> = Handles::new();
         &HANDLES
     }
 }

@@ -130,14 +130,24 @@ impl AddOptions for Options {
         known.then_some(()).ok_or(Error::UnknownArgument)
     }
 
-    /// RedisBloom goes by a word's first letter, and has no option
-    /// that starts like `RENEW`, `SEED`, `TIME` or `WINDOW`: a command with one of those is ours, and damaged.
+    /// RedisBloom goes by a word's first letters, and has no option that starts like `RENEW`, `SEED`, `TIME` or
+    /// `WINDOW`: a command with one of those is ours, and damaged. Its early releases took values that we do
+    /// not, and those are left to the settings.
     fn of_replayed_insert<'a>(words: &mut impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let mut initials = words.filter_map(|word| word.first().map(u8::to_ascii_uppercase));
-        match initials.find(|initial| b"IRSTW".contains(initial)) {
-            Some(b'I') => Ok(Self::default()),
-            Some(_) => Err(Error::UnknownArgument),
-            None => Err(Error::Arity),
+        let mut options = Self::default();
+        loop {
+            let word = words.next().ok_or(Error::Arity)?;
+            let mut value = || words.next().ok_or(Error::Arity);
+            match &word[..word.len().min(3)].to_ascii_uppercase()[..] {
+                [b'I', ..] => return Ok(options),
+                [b'C', ..] => options.capacity = params::parse_capacity(value()?).ok(),
+                [b'E', b'R', ..] => options.error = params::parse_error_rate(value()?).ok(),
+                [b'E', ..] => options.expansion = params::parse_expansion(value()?).ok(),
+                [b'N', _, b'C'] => options.no_create = true,
+                [b'N', ..] => options.non_scaling = true,
+                [b'R' | b'S' | b'T' | b'W', ..] => return Err(Error::UnknownArgument),
+                _ => {}
+            }
         }
     }
 
@@ -194,10 +204,16 @@ impl Options {
         self.params(Params::DEFAULT)
     }
 
-    /// RedisBloom ignores or guesses at options that we refuse, and replicates them as they were
-    /// typed. Without them the filter can grow, so it takes every item that RedisBloom's took.
+    /// Reads the arguments of BF.RESERVE after its key as RedisBloom does: it looks for the first of each of its
+    /// options, and ignores other words.
     pub fn of_replayed_reserve<'a>(words: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        Self::of_reserve(words.take(2))
+        let words: Vec<_> = words.collect();
+        let expansion = words.windows(2).find(|pair| syntax::EXPANSION.matches(pair[0]));
+        Ok(Self {
+            expansion: expansion.and_then(|pair| params::parse_expansion(pair[1]).ok()),
+            non_scaling: words.iter().any(|word| NONSCALING.part.matches(word)),
+            ..Self::of_reserve(words.iter().copied().take(2))?
+        })
     }
 
     /// Fills in from `defaults` what the command left out.

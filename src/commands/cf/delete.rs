@@ -13,7 +13,7 @@ use crate::sketch::filter::batch::{Added, Answers};
 use crate::sketch::filter::cf::DeletableFilter;
 
 const DELETE_EVENT: &CStr = c"cuckoo.del";
-const NOT_FOUND: Error = Error::Message("Not found");
+const NOT_FOUND: Error = Error::Missing("Not found");
 
 pub(super) fn commands() -> Vec<Command> {
     vec![
@@ -80,7 +80,7 @@ fn delete(mut slot: Slot<DeletableFilter>, items: Items) -> Result<Answers> {
 fn compact<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
     let mut slot = call.write::<DeletableFilter>(key)?;
-    if slot.value()?.ok_or(Error::Message("Cuckoo filter was not found"))?.compact() {
+    if slot.value()?.ok_or(Error::Missing("Cuckoo filter was not found"))?.compact() {
         slot.commit(Change::new(Replicate::Verbatim, &[c"cuckoo.compact"]));
     }
     Ok(Reply::Ok)

@@ -16,6 +16,7 @@ pub(super) fn commands() -> Vec<Command> {
             .fast()
             .about(c"Tells how many copies of an item the filter may hold.", c"O(layers)"),
         Command::new("cf.debug", Access::Read, debug)
+            .dont_cache()
             .takes([KEY])
             .fast()
             .about(c"Describes a filter in one line.", c"O(layers)"),

@@ -24,8 +24,8 @@ const BAD_CURSOR: Error = Error::Message("Invalid position");
 
 impl KeyType for DeletableFilter {
     #[inline(always)]
-    fn handles() -> &'static Handles {
-        static HANDLES: Handles = Handles::new();
+    fn handles() -> &'static Handles<Self> {
+        static HANDLES: Handles<DeletableFilter> = Handles::new();
         &HANDLES
     }
 }

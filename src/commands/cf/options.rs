@@ -183,13 +183,14 @@ impl CfOptions {
     }
 
     /// Reads the arguments of CF.RESERVE from its key on, as RedisBloom does: it looks for the first of
-    /// each of its options, even in the key, and ignores other words.
+    /// each of its options, even in the key, and ignores other words. For an option that ends the command it
+    /// takes a value from stale memory, which no replica can know, so that one is left to the settings.
     pub fn of_replayed_reserve(words: &[&[u8]]) -> Result<Self> {
         let capacity = parse_capacity(words.get(1).ok_or(Error::Arity)?, RESERVE_CAPACITY)?;
         let mut options = Self { capacity: Some(capacity), ..Self::default() };
         for keyword in &RESERVING[..3] {
-            if let Some(at) = words.iter().position(|word| keyword.part.matches(word)) {
-                (keyword.set)(&mut options, words.get(at + 1).copied())?;
+            if let Some([_, value]) = words.windows(2).find(|pair| keyword.part.matches(pair[0])) {
+                (keyword.set)(&mut options, Some(value))?;
             }
         }
         Ok(options)

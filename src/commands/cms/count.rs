@@ -13,12 +13,14 @@ use crate::sketch::count_min::{CountMin, FULL};
 pub(super) fn commands() -> Vec<Command> {
     vec![
         Command::new("cms.incrby", Access::Grow, increment)
+            .shows_data()
             .takes([KEY, INCREMENTS])
             .about(c"Adds to the counts of items.", c"O(items * depth)"),
         Command::new("cms.query", Access::Read, query)
             .takes([KEY, ITEM.repeated()])
             .about(c"Estimates the counts of items, never too low.", c"O(items * depth)"),
         Command::new("cms.info", Access::Read, info)
+            .dont_cache()
             .takes([KEY])
             .fast()
             .about(c"Describes a count-min sketch.", c"O(1)"),

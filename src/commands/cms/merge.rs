@@ -1,6 +1,6 @@
 //! CMS.MERGE.
 
-use super::MISSING;
+use super::{MISSING, SOURCE_MISSING};
 use crate::base::error::{Error, Result};
 use crate::commands::sketches::{MERGED_KEYS, integer};
 use crate::host::{Arg, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply};
@@ -43,11 +43,12 @@ fn merge<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let ([key, count, rest @ ..], true) = (call.args(), call.args().len() > 2) else {
         return Err(Error::Arity);
     };
+    let (names, weights) = sources(count, rest)?;
+    call.server().check_same_slot(key, names)?;
     let lenient = call.server().origin() == Origin::Replay;
     let mut slot = call.write::<CountMin>(key)?;
     slot.value()?.ok_or(MISSING)?;
-    let (names, weights) = sources(count, rest)?;
-    let (destination, sources) = slot.value_and_others(names, MISSING)?;
+    let (destination, sources) = slot.value_and_others(names, SOURCE_MISSING)?;
     destination.ok_or(MISSING)?.merge(&sources.into_iter().zip(weights).collect::<Vec<_>>(), lenient)?;
     slot.commit(Change::in_place(Replicate::Verbatim, &[c"cms.merge"]));
     Ok(Reply::Ok)

@@ -8,12 +8,14 @@ use crate::base::error::Error;
 use crate::host::{Family, Handles, KeyType};
 use crate::sketch::count_min::CountMin;
 
-const MISSING: Error = Error::Message("CMS: key does not exist");
+const NO_KEY: &str = "CMS: key does not exist";
+const MISSING: Error = Error::Missing(NO_KEY);
+const SOURCE_MISSING: Error = Error::Message(NO_KEY);
 
 impl KeyType for CountMin {
     #[inline(always)]
-    fn handles() -> &'static Handles {
-        static HANDLES: Handles = Handles::new();
+    fn handles() -> &'static Handles<Self> {
+        static HANDLES: Handles<CountMin> = Handles::new();
         &HANDLES
     }
 }

@@ -37,13 +37,13 @@ fn bulk_add<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
 
 fn bulk_exists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let (key, options, bulk) = arguments_without_adding::<F::Options>(call.args())?;
-    let filter = call.read::<F>(key)?;
+    let (server, filter) = (*call.server(), call.read::<F>(key)?);
     bulk.check_limit(filter, 0)?;
     let mut found = Answers::with_capacity(bulk.places());
     match filter {
         Some(filter) => {
-            Items::Bulk(bulk).map_pages(filter, Touch::Read, *call.server())?;
-            filter.contains(bulk.items(), &mut found, call.server());
+            Items::Bulk(bulk).map_pages(filter, Touch::Read, server)?;
+            filter.contains(bulk.items(), &mut found, &server);
         }
         None => found.resize(bulk.places(), false),
     }

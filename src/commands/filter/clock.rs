@@ -1,19 +1,17 @@
 //! What a write does about the clock, in a filter whose items expire.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::family::{AddOptions, FilterFamily};
 use super::items::Items;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::host::{Arg, Server, WriteEnv, log};
+use crate::host::{Arg, RareLog, Server, WriteEnv};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::batch::Added;
 
 /// A window that is less far ahead may be from a primary whose clock differs a little from ours.
 const TOLERATED_MS: u64 = 2000;
-const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// The seconds by which a window is ahead of the clock. Its items expire that much late.
 #[inline(always)]
@@ -24,16 +22,11 @@ pub fn seconds_ahead(filter: &impl Filter, env: &impl Env) -> Option<u64> {
 
 #[cold]
 pub fn warn_of_window_ahead(key: &Arg, seconds: u64) {
-    thread_local! {
-        static WARNED: Cell<Option<Instant>> = const { Cell::new(None) };
-    }
-    if WARNED.get().is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
-        WARNED.set(Some(Instant::now()));
-        log::warn(format_args!(
-            "the window {key} is {seconds} seconds ahead of the clock, which must have been wrong for a while; \
-             its items expire that much late, unless BF.CLEAR resets it"
-        ));
-    }
+    static WARNINGS: RareLog = RareLog::new();
+    WARNINGS.warn(format_args!(
+        "the window {key} is {seconds} seconds ahead of the clock, which must have been wrong for a while; its \
+         items expire that much late, unless BF.CLEAR resets it"
+    ));
 }
 
 /// If the window has moved on during a long call, adds the items again so that they last from the call's

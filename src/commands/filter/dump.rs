@@ -10,6 +10,7 @@ pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
     let cursor = Part::new(c"cursor", PartKind::Integer);
     vec![
         Command::new(format!("{}.scandump", F::PREFIX), Access::Read, scan_dump::<F>)
+            .dont_cache()
             .takes([KEY, cursor])
             .about(c"Returns the next chunk of a filter's dump.", c"O(bytes of the chunk)"),
         Command::new(format!("{}.loadchunk", F::PREFIX), Access::Grow, load_chunk::<F>)
@@ -23,7 +24,7 @@ fn scan_dump<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let cursor = F::scan_cursor(cursor.bytes());
     let (next, data) = call.read_dump(key, *cursor.as_ref().unwrap_or(&0), |filter: &F, standing| {
         let chunk = chunk_after(filter, cursor.clone()?, standing)?;
-        Ok(chunk.map_or((0, F::end_of_dump()), |it| (it.cursor, Reply::Bytes(it.data.into_owned().into()))))
+        Ok(chunk.map_or((0, F::end_of_dump()), |it| (it.cursor, Reply::Bytes(it.data))))
     })?;
     Ok(Reply::Array(vec![Reply::Integer(next), data]))
 }

@@ -24,20 +24,20 @@ pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
 #[inline(always)]
 fn exists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
-    let item = item.bytes();
+    let (item, server) = (item.bytes(), *call.server());
     call.read_for(key, item, |filter: Option<&F>| {
-        Reply::Bool(filter.is_some_and(|filter| filter.contains_one(item, call.server())))
+        Reply::Bool(filter.is_some_and(|filter| filter.contains_one(item, &server)))
     })
 }
 
 fn mexists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
-    let items = non_empty(items)?;
+    let (items, server) = (non_empty(items)?, *call.server());
     let mut found = Answers::with_capacity(items.len());
     call.read_with(key, |filter: Option<&F>| match filter {
         Some(filter) => Items::Args(items)
-            .map_pages(filter, Touch::Read, *call.server())
-            .map(|_| filter.contains(items.iter().map(Arg::bytes), &mut found, call.server())),
+            .map_pages(filter, Touch::Read, server)
+            .map(|_| filter.contains(items.iter().map(Arg::bytes), &mut found, &server)),
         None => {
             found.resize(items.len(), false);
             Ok(())

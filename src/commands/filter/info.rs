@@ -12,6 +12,7 @@ pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
     let selector = Part::new(c"selector", PartKind::OneOf(Vec::leak(selectors))).optional();
     vec![
         Command::new(format!("{}.info", F::PREFIX), Access::Read, info::<F>)
+            .dont_cache()
             .takes([KEY, selector])
             .fast()
             .about(c"Returns a filter's parameters and figures.", c"O(layers)"),
@@ -24,8 +25,8 @@ fn info<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
         [key, selector] => (key, Some(selector.bytes())),
         _ => return Err(Error::Arity),
     };
-    let filter = call.read::<F>(key)?.ok_or(Error::NotFound)?;
-    let read = |&(_, name, value): &Field<F>| (name, value(filter, call.server()));
+    let (server, filter) = (*call.server(), call.read::<F>(key)?.ok_or(Error::NotFound)?);
+    let read = |&(_, name, value): &Field<F>| (name, value(filter, &server));
     Ok(match selector {
         None => Reply::Map(F::FIELDS[..F::PLAIN_FIELDS].iter().map(read).collect()),
         Some(word) if ALL.matches(word) => Reply::Map(F::FIELDS.iter().map(read).collect()),

@@ -58,6 +58,7 @@ pub(super) fn commands() -> Vec<Command> {
             ])
             .about(c"Estimates the mean of the values between two quantiles.", c"O(compression)"),
         Command::new("tdigest.info", Access::Read, info)
+            .dont_cache()
             .takes([KEY])
             .fast()
             .about(c"Describes a t-digest.", c"O(1)"),
@@ -67,7 +68,7 @@ pub(super) fn commands() -> Vec<Command> {
 /// An answer for each argument after the key, which is `if_empty` for a digest without values.
 #[inline(always)]
 fn answers<A, T: Copy>(
-    call: &Call,
+    call: &mut Call,
     parse: impl Fn(&Arg) -> Result<A>,
     answer: impl Fn(&Summary, A) -> T,
     if_empty: T,

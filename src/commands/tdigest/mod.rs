@@ -8,13 +8,15 @@ use crate::base::parse;
 use crate::host::{Arg, Family, Handles, KeyType, Part, PartKind};
 use crate::sketch::t_digest::TDigest;
 
-const MISSING: Error = Error::Message("ERR T-Digest: key does not exist");
+const NO_KEY: &str = "ERR T-Digest: key does not exist";
+const MISSING: Error = Error::Missing(NO_KEY);
+const SOURCE_MISSING: Error = Error::Message(NO_KEY);
 const VALUES: Part = Part::new(c"value", PartKind::Double).repeated();
 
 impl KeyType for TDigest {
     #[inline(always)]
-    fn handles() -> &'static Handles {
-        static HANDLES: Handles = Handles::new();
+    fn handles() -> &'static Handles<Self> {
+        static HANDLES: Handles<TDigest> = Handles::new();
         &HANDLES
     }
 }

@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{MISSING, VALUES, double};
+use super::{MISSING, SOURCE_MISSING, VALUES, double};
 use crate::base::error::{Error, Result};
 use crate::commands::sketches::{self, MERGED_KEYS, integer};
 use crate::commands::syntax::{KEY, non_empty};
+use crate::host::Piece::{Args, Words};
 use crate::host::{Access, Arg, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, Slot};
 use crate::sketch::stored::Stored;
 use crate::sketch::t_digest::{self, MAX_COMPRESSION, TDigest};
@@ -91,48 +92,68 @@ fn reset<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     Ok(Reply::Ok)
 }
 
-/// The compression that TDIGEST.MERGE was given, and whether it has OVERRIDE.
-fn merge_options(slot: &Slot<TDigest>, words: &[Arg]) -> Result<(Option<u64>, bool)> {
-    let (mut words, mut given, mut overrides) = (words.iter(), None, false);
+#[derive(Default)]
+struct MergeOptions {
+    compression: Option<u64>,
+    overrides: bool,
+    /// RedisBloom's merge drops the destination's expiry, and ours keeps it. A primary says that it has kept one
+    /// by giving the same compression twice, which RedisBloom and release 0.2.0 also accept.
+    keeps_expiry: bool,
+}
+
+fn merge_options(slot: &Slot<TDigest>, words: &[Arg]) -> Result<MergeOptions> {
+    let is_replay = slot.server().origin() == Origin::Replay;
+    let (mut words, mut options) =
+        (words.iter(), MergeOptions { keeps_expiry: !is_replay, ..MergeOptions::default() });
+    // RedisBloom replicates words that it has ignored: unknown ones, and a second COMPRESSION with anything after it.
     while let Some(word) = words.next() {
-        if COMPRESSION.matches(word.bytes()) {
+        if OVERRIDE.matches(word.bytes()) {
+            options.overrides = true;
+        } else if !COMPRESSION.matches(word.bytes()) {
+            is_replay.then_some(()).ok_or(WRONG_KEYWORD)?;
+        } else if let Some(first) = options.compression.filter(|_| is_replay) {
+            options.keeps_expiry |= words.as_slice().first().and_then(integer) == Some(first as i64);
+        } else {
             let value = words.next().ok_or(Error::Arity)?;
-            given = given.or(Some(compression(
-                slot,
-                value,
-                "ERR T-Digest: allocation of destination digest failed",
-            )?));
-        } else if OVERRIDE.matches(word.bytes()) {
-            overrides = true;
-        } else if slot.server().origin() != Origin::Replay {
-            // RedisBloom ignores such a word beside a known one, and replicates it.
-            return Err(WRONG_KEYWORD);
+            let value = compression(slot, value, "ERR T-Digest: allocation of destination digest failed")?;
+            options.compression.get_or_insert(value);
         }
     }
-    Ok((given, overrides))
+    Ok(options)
 }
 
 fn merge<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
-    let ([key, count, rest @ ..], 3..) = (call.args(), call.args().len()) else { return Err(Error::Arity) };
-    let server = *call.server();
+    let (args, server) = (call.args(), *call.server());
+    let ([key, count, rest @ ..], 3..) = (args, args.len()) else { return Err(Error::Arity) };
+    let (names, words) = match integer(count).ok_or(Error::Message("ERR T-Digest: error parsing numkeys"))? {
+        ..=0 => return Err(Error::Message("ERR T-Digest: numkeys needs to be a positive integer")),
+        count => rest.split_at_checked(count as usize).ok_or(Error::Arity)?,
+    };
+    server.check_same_slot(key, names)?;
     let mut slot = call.write::<TDigest>(key)?;
-    let (names, options) =
-        match integer(count).ok_or(Error::Message("ERR T-Digest: error parsing numkeys"))? {
-            ..=0 => return Err(Error::Message("ERR T-Digest: numkeys needs to be a positive integer")),
-            count => rest.split_at_checked(count as usize).ok_or(Error::Arity)?,
-        };
-    let (given, overrides) = merge_options(&slot, options)?;
-    let (mut destination, sources) = slot.value_and_others(names, MISSING)?;
+    let MergeOptions { compression, overrides, keeps_expiry } = merge_options(&slot, words)?;
+    let (mut destination, sources) = slot.value_and_others(names, SOURCE_MISSING)?;
     let (old, sources) = (destination.as_deref(), sources.into_iter());
     let kept = old.filter(|_| !overrides);
     let inputs: Vec<_> = kept.into_iter().chain(sources.filter_map(|source| source.or(old))).collect();
     let highest = || inputs.iter().map(|input| input.compression()).max();
-    let compression = given.or(kept.map(TDigest::compression)).or_else(highest).ok_or(MISSING)?;
+    let compression =
+        compression.or(kept.map(TDigest::compression)).or_else(highest).ok_or(SOURCE_MISSING)?;
     let union = TDigest::union(compression, &inputs, &server)?;
     match destination.take() {
         Some(destination) => *destination = union,
         None => slot.store(union),
     }
-    slot.commit(Change::new(Replicate::Verbatim, &[c"tdigest.merge"]));
+    if !keeps_expiry {
+        slot.drop_expiry();
+    }
+    let options = (slot.has_expiry() && server.has_listeners()).then(|| {
+        let last = if overrides { "OVERRIDE" } else { "" };
+        format!("COMPRESSION {compression} COMPRESSION {compression} {last}")
+    });
+    let arguments = options.as_ref().map(|options| [Args(&args[..2 + names.len()]), Words(options)]);
+    let replicate =
+        arguments.as_ref().map_or(Replicate::Verbatim, |it| Replicate::Command(c"TDIGEST.MERGE", it));
+    slot.commit(Change::new(replicate, &[c"tdigest.merge"]));
     Ok(Reply::Ok)
 }

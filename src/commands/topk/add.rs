@@ -17,11 +17,11 @@ const BAD_INCREMENT: Error = Error::Message(
 
 pub(super) fn commands() -> Vec<Command> {
     vec![
-        Command::new("topk.add", Access::Grow, add).takes([KEY, ITEM.repeated()]).about(
+        Command::new("topk.add", Access::Grow, add).shows_data().takes([KEY, ITEM.repeated()]).about(
             c"Counts items, and returns those that they push off the list.",
             c"O(items * (depth + log k))",
         ),
-        Command::new("topk.incrby", Access::Grow, increment).takes([KEY, INCREMENTS]).about(
+        Command::new("topk.incrby", Access::Grow, increment).shows_data().takes([KEY, INCREMENTS]).about(
             c"Counts items several times, and returns those that they push off.",
             c"O(items * (depth + log k))",
         ),
@@ -38,17 +38,23 @@ fn add<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 #[inline(always)]
 fn increment<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let (key, pairs) = sketches::increments(call.args())?;
+    let server = *call.server();
     let mut slot = call.write::<TopK>(key)?;
-    slot.value()?.ok_or(MISSING)?;
+    let list = slot.value()?.ok_or(MISSING)?;
     let parse = |[_, units]: &[Arg; 2]| {
         sketches::integer(units)?.try_into().ok().filter(|&units| units <= MOST_UNITS)
     };
     let units: SmallVec<[u32; 16]> = pairs.iter().map_while(parse).collect();
     // RedisBloom applies the pairs before a bad one, and replicates that.
-    if units.len() < pairs.len() && slot.server().origin() != Origin::Replay {
+    if units.len() < pairs.len() && server.origin() != Origin::Replay {
         return Ok(Reply::Array(pairs.iter().map(|_| Reply::Error(BAD_INCREMENT)).collect()));
     }
-    count(slot, pairs[..units.len()].iter().map(|[item, _]| item), units.iter().copied())
+    let items = pairs[..units.len()].iter().map(|[item, _]| item);
+    // A replay cannot refuse, so neither can a script that will be replayed whole.
+    if !list.is_surely_quick(&units) && server.origin() == Origin::Client && !server.script_will_run_again() {
+        list.check_work(items.clone().map(Arg::bytes), &units)?;
+    }
+    count(slot, items, units.iter().copied())
 }
 
 #[inline(always)]

@@ -20,6 +20,7 @@ pub(super) fn commands() -> Vec<Command> {
             .takes([KEY, WITH_COUNT.optional()])
             .about(c"Returns the list, most frequent first.", c"O(k log k)"),
         Command::new("topk.info", Access::Read, info)
+            .dont_cache()
             .takes([KEY])
             .fast()
             .about(c"Describes a top-k list.", c"O(1)"),

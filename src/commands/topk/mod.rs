@@ -8,12 +8,12 @@ use crate::base::error::Error;
 use crate::host::{Family, Handles, KeyType};
 use crate::sketch::top_k::TopK;
 
-const MISSING: Error = Error::Message("TopK: key does not exist");
+const MISSING: Error = Error::Missing("TopK: key does not exist");
 
 impl KeyType for TopK {
     #[inline(always)]
-    fn handles() -> &'static Handles {
-        static HANDLES: Handles = Handles::new();
+    fn handles() -> &'static Handles<Self> {
+        static HANDLES: Handles<TopK> = Handles::new();
         &HANDLES
     }
 }

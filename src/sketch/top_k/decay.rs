@@ -34,6 +34,13 @@ impl Decay {
         Self { base, draws, most }
     }
 
+    /// About the most draws that wearing one cell takes. A unit takes at most one. And on average the
+    /// largest increment is spent, or has emptied the cell, within half of `most` draws.
+    #[inline(always)]
+    pub(super) fn most_draws(&self, units: u32) -> u32 {
+        if self.base == 1.0 { 0 } else { units.min(self.most) }
+    }
+
     /// A number between 0 and 1, by the mixing of SplitMix64.
     #[inline(always)]
     fn draw(&mut self, fingerprint: u32) -> f64 {

@@ -7,6 +7,7 @@
 mod decay;
 mod heap;
 mod stored;
+mod work;
 
 use self::decay::Decay;
 use self::heap::Heap;
@@ -62,6 +63,16 @@ impl Cell {
         (u64::from(self.count) << 32 | u64::from(self.fingerprint)).to_le_bytes()
     }
 
+    /// The cell once an item has added its units to it.
+    #[inline(always)]
+    fn after(self, fingerprint: u32, units: u32, decay: &mut Decay) -> Self {
+        if self.count == 0 || self.fingerprint == fingerprint {
+            Self { fingerprint, count: self.count.saturating_add(units) }
+        } else {
+            decay.wear(self, fingerprint, units)
+        }
+    }
+
     /// The count if the cell is the item's, or else 0.
     #[inline(always)]
     fn count_of(self, fingerprint: u32) -> u32 {
@@ -112,12 +123,7 @@ impl TopK {
             |grid::Spot { item, cells: indexes, fingerprint }| {
                 let (units, mut best) = (units.next().unwrap_or(0), 0);
                 for &index in indexes {
-                    let mut cell = Cell::of(cells[index]);
-                    if cell.count == 0 || cell.fingerprint == fingerprint {
-                        cell = Cell { fingerprint, count: cell.count.saturating_add(units) };
-                    } else {
-                        cell = self.decay.wear(cell, fingerprint, units);
-                    }
+                    let cell = Cell::of(cells[index]).after(fingerprint, units, &mut self.decay);
                     (cells[index], best) = (cell.bytes(), best.max(cell.count_of(fingerprint)));
                 }
                 answer(if best < self.heap.least() {

@@ -37,7 +37,7 @@ pub fn primary_and_cramped_replica(
 }
 
 #[track_caller]
-fn assert_stopped(server: &mut Server, cause: &str) {
+pub fn assert_stopped(server: &mut Server, cause: &str) {
     let log = server.log();
     assert_eq!(server.exit_status().and_then(|status| status.code()), Some(1));
     assert!(!log.contains("BUG REPORT"), "the server crashed");
@@ -219,7 +219,6 @@ fn a_damaged_restore_in_the_aof_stops_the_start() {
 fn any_other_failed_write_in_the_aof_stops_the_start() {
     for (line, cause) in [
         ("BF.MERGE f missing", "a source key does not exist"),
-        ("BF.INSERT f NOCREATE ITEMS x", "not found"),
         ("BF.BULKADD f WIDTH 2 abc", "WIDTH 2 does not divide"),
         ("BF.APPLY f HEADER nonsense ITEMS x", "bad data"),
         ("BF.ADD text x", "wrong kind of value"),

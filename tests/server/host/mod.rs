@@ -11,6 +11,8 @@ mod listeners;
 pub mod loading;
 mod memory;
 mod memory_guard;
+mod missing_keys;
+mod odd_forms;
 mod persistence;
 pub mod replication;
 mod scripts;

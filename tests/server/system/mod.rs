@@ -3,6 +3,7 @@
 pub mod clients;
 mod cluster;
 mod crashes;
+mod every_command;
 mod examples;
 pub mod manual;
 pub mod model;

@@ -120,9 +120,6 @@ fn a_flipped_bit_in_a_native_dump_in_the_aof_stops_the_start() {
 #[test]
 fn any_other_failed_write_in_the_aof_stops_the_start() {
     for (line, cause) in [
-        ("CF.INSERT f NOCREATE ITEMS x", "not found"),
-        ("CF.MDEL f x", "Not found"),
-        ("CF.CLEAR f", "not found"),
         ("CF.BULKADD f WIDTH 2 abc", "WIDTH 2 does not divide"),
         ("CF.ADD text x", "wrong kind of value"),
         ("CF.DEL text x", "wrong kind of value"),

@@ -1,5 +1,6 @@
 //! The three types as values of the server: replicas, files, copies, keys, events and ACLs.
 
+use crate::host::aof::command;
 use crate::prelude::*;
 use crate::topology::{assert_same, cluster, follow, node};
 
@@ -78,8 +79,92 @@ fn the_sources_of_a_merge_are_keys_to_acls_and_to_a_cluster() {
     client.run(CREATE);
     client.run("ACL SETUSER default -@slow +acl; CMS.INCRBY c x 1; TOPK.ADD t x; TDIGEST.ADD d 1");
     client.run("ACL SETUSER default resetkeys ~sum ~union");
-    for line in ["CMS.MERGE sum 1 c", "TDIGEST.MERGE union 1 d"] {
+    for line in
+        ["CMS.MERGE sum 2 sum c", "CMS.MERGE c 1 sum", "TDIGEST.MERGE union 1 d", "TDIGEST.MERGE d 1 union"]
+    {
         assert_contains(client.error(line), "NOPERM");
     }
-    assert_contains(cluster(3)[0].client().error("CMS.MERGE b 1 f"), "CROSSSLOT");
+    client.run("CMS.MERGE sum 1 sum WEIGHTS 2; TDIGEST.MERGE union 1 union OVERRIDE");
+
+    let nodes = cluster(3);
+    let mut client = nodes[0].client();
+    for (create, merge) in [("CMS.INITBYDIM KEY 9 2", "CMS.MERGE"), ("TDIGEST.CREATE KEY", "TDIGEST.MERGE")] {
+        // `b` and `f` are in two slots of this node, and `a` is on another node.
+        for key in ["b", "f", "x{b}{f}"] {
+            client.run(&format!("DEL {key}; {}", create.replace("KEY", key)));
+        }
+        client.run(&format!("{merge} b 2 b x{{b}}{{f}}"));
+        for keys in ["b 1 f", "b 2 b a", "b 1 {}{b}", "b 1 {b", "b 1 {{b}}", "{b}new 1 f"] {
+            assert_contains(client.error(&format!("{merge} {keys}")), "CROSSSLOT");
+        }
+        assert_contains(client.error(&format!("{merge} a 1 a")), "MOVED");
+    }
+}
+
+/// The server finds no keys in such a call, so it checks none.
+#[test]
+fn a_merge_with_a_bad_count_tells_nothing_of_a_key_that_acls_hide() {
+    let (_server, mut client) = start();
+    client.run(CREATE);
+    client.run("ACL SETUSER default resetkeys ~mine");
+    for (merge, count) in
+        [("CMS.MERGE", "0"), ("CMS.MERGE", "2"), ("TDIGEST.MERGE", "+1"), ("TDIGEST.MERGE", "2")]
+    {
+        let [first, rest @ ..] =
+            ["missing", "c", "d"].map(|key| client.error(&format!("{merge} {key} {count} mine")));
+        assert!(rest.iter().all(|error| *error == first || error.starts_with("NOPERM")), "{first}, {rest:?}");
+    }
+}
+
+#[test]
+fn a_write_that_shows_stored_data_needs_the_right_to_read() {
+    if !at_least(7, 0) {
+        return;
+    }
+    let (_server, mut client) = start();
+    client.run(CREATE);
+    client.run("ACL SETUSER default resetkeys %W~*; TDIGEST.ADD d 1");
+    for line in ["CMS.INCRBY c x 0", "TOPK.ADD t x", "TOPK.INCRBY t x 1"] {
+        assert_contains(client.error(line), "NOPERM");
+    }
+}
+
+#[test]
+fn clients_are_told_not_to_cache_descriptions_and_dumps() {
+    if !at_least(7, 0) {
+        return;
+    }
+    let (_server, mut client) = start();
+    for name in client.get::<Vec<String>>("COMMAND LIST FILTERBY MODULE bf") {
+        let [info]: [Vec<Value>; 1] = client.with("COMMAND INFO", &name);
+        let tips: Vec<String> = redis::from_redis_value_ref(&info[7]).unwrap();
+        let expected = [".info", ".debug", ".scandump"].iter().any(|end| name.ends_with(end));
+        assert_eq!(tips == ["dont_cache"], expected, "{name}");
+    }
+}
+
+#[test]
+fn a_merge_keeps_a_digests_expiry_in_every_copy_unless_redisbloom_made_it() {
+    let (mut primary, mut replica) = (node("appendonly yes", ""), node("appendonly yes", ""));
+    follow(&replica, &primary);
+    replica.client().wait_for_children();
+    let setup =
+        "TDIGEST.CREATE s COMPRESSION 30; TDIGEST.ADD s 1 2; TDIGEST.CREATE d; PEXPIREAT d 99999999999999";
+    primary.client().run(setup);
+    let merges =
+        ["TDIGEST.MERGE d 1 s", "TDIGEST.MERGE d 2 s d COMPRESSION 50", "TDIGEST.MERGE d 1 s OVERRIDE"];
+    for merge in merges {
+        primary.client().run(merge);
+        assert_same(&replica, &primary);
+
+        let aof: Vec<_> = setup.split(';').chain([merge]).map(|line| command(line, None::<u8>)).collect();
+        let of_redisbloom = Server::new(PLAIN_AOF, "").with_aof(&aof).started();
+        assert_eq!(of_redisbloom.client().get::<i64>("TTL d"), -1);
+    }
+    let digest = primary.client().digest();
+    for server in [&mut replica, &mut primary] {
+        let mut client = server.restart();
+        assert!(client.get::<i64>("TTL d") > 0);
+        assert_eq!(client.digest(), digest);
+    }
 }

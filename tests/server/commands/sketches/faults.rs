@@ -1,5 +1,6 @@
 //! RedisBloom's faults, which Bloomline must not have. `citizen.rs` has those of replication.
 
+use crate::host::aof::command;
 use crate::prelude::*;
 
 #[test]
@@ -34,6 +35,29 @@ fn top_k_lists() {
         client.get::<Vec<String>>("TOPK.LIST t WITHCOUNT"),
         ["heavy", "4294967295", "a\0bc", "2", "", "1"]
     );
+}
+
+#[test]
+fn top_k_increments_that_would_take_long_are_refused_whole_but_replayed() {
+    let (_server, mut client) = start();
+    client.run("TOPK.RESERVE t 10 1 2048 0.9999999");
+    let before = client.digest();
+    assert_contains(client.error("TOPK.INCRBY t a 100000 b 100000"), "too long");
+    assert_eq!(client.digest(), before);
+    client.run("TOPK.INCRBY t a 100000 a 100000; TOPK.INCRBY t b 2000");
+    assert_contains(client.error("TOPK.INCRBY t b 100000"), "too long");
+    assert_contains(client.error_with("TOPK.INCRBY t", vec![("b", 100); 1000]), "too long");
+
+    // Neither a crowded list with the usual decay nor a roomy one with a decay near 1 is slow.
+    let pairs: Vec<_> = items("x", 0..2000).into_iter().map(|item| (item, 100_000)).collect();
+    for sizes in ["8 7 0.9", "8 7 1", "1000000 4 0.9999999"] {
+        client.run(&format!("DEL t; TOPK.RESERVE t 10 {sizes}"));
+        client.with::<()>("TOPK.INCRBY t", &pairs);
+    }
+
+    let aof = ["TOPK.RESERVE t 1 1 64 0.9999999", "TOPK.INCRBY t a 90000 b 100000 b 100000"];
+    let server = Server::new(PLAIN_AOF, "").with_aof(&aof.map(|line| command(line, None::<u8>))).started();
+    assert_eq!(server.client().get::<Vec<String>>("TOPK.LIST t"), ["b"]);
 }
 
 #[test]

@@ -76,7 +76,9 @@ impl Layered {
                 env.map_soon(PageSet::all(store.bits.bytes()));
             }
             bits::fill(&mut store.bits.bytes_mut()[at..][..part.len()], part);
-            store.items = store.items.max(items.unwrap_or(0).min(store.capacity));
+            // A filter that counts no items is dumped without its bits, so a chunk's count of 0 is checked.
+            let least = u64::from(items == Some(0) && part.iter().any(|&byte| byte != 0));
+            store.items = store.items.max(items.unwrap_or(0).clamp(least, store.capacity));
             (rest, index, at) = (later, index + 1, 0);
         }
         self.missing = extent - end;
