@@ -1,10 +1,13 @@
-//! The files in tests/fixtures/v2: small filters in one piece, windows of fingerprints and native CF filters.
+//! The files in tests/fixtures/v2: small filters in one piece, windows of fingerprints, native CF filters
+//! and saved sets.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use sha2::{Digest, Sha256};
 
 use crate::prelude::*;
+use crate::program::{User, keys, list};
 
 /// Key, the command that creates it, and its items. Each window's items are in slice 1.
 const FILTERS: [(&str, &str, usize); 9] = [
@@ -76,4 +79,32 @@ fn the_files_of_format_2_load_and_grow_as_they_did() {
     let (_server, mut client) = start();
     populate(&mut client);
     assert_eq!(digests(&mut client), pinned);
+}
+
+#[test]
+fn saved_sets_give_their_answers_from_the_file_and_from_a_server() {
+    let read = |name: &str| fs::read(fixture("v2/states/sets").join(name)).unwrap();
+    let sets: BTreeMap<String, Vec<usize>> = serde_json::from_slice(&read("false_positives.json")).unwrap();
+    assert_eq!(sets.len(), 6);
+    for (name, false_positives) in sets {
+        let (server, mut client) = start();
+        let user = User::of(&server);
+        user.write("f.bloom", read(&format!("{name}.bloom"))).write("more", list("more", 0..2000));
+        user.write("asked", list("a", 0..300) + &list("absent", 0..3000)).write("members", list("a", 0..300));
+        let mut expected = list("a", 0..300);
+        expected.extend(false_positives.iter().map(|number| format!("absent:{number}\n")));
+
+        user.run("restore f f.bloom");
+        client.family = if name.ends_with("deletable") { Family::Cf } else { Family::Bf };
+        for key in keys(&mut client) {
+            assert_eq!(client.info::<String>(&key, "FORMAT") == "redisbloom", name.starts_with("redisbloom"));
+        }
+        for place in ["", " --file f.bloom"] {
+            assert_eq!(user.output(&format!("check f asked{place}")), expected, "{name}{place}");
+            user.run(&format!("add f more{place}"));
+            for list in ["members", "more"] {
+                assert_eq!(user.output(&format!("check f {list} --absent{place}")), "", "{name}{place}");
+            }
+        }
+    }
 }

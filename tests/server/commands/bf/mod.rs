@@ -8,7 +8,6 @@ pub mod half_loaded;
 mod large_layers;
 mod recorded_replies;
 pub mod redisbloom;
-mod released;
 mod reshaping;
 mod sparse;
 mod window_clock;
