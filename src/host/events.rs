@@ -1,11 +1,17 @@
 //! The server's events that the module follows.
 
+use std::cell::Cell;
 use std::ffi::c_void;
+use std::time::{Duration, Instant};
 
 use redis_module::raw;
 
 use super::server::Server;
-use super::{huge_pages, listeners, replay, sweeper};
+use super::{evictable, huge_pages, listeners, replay, sweeper};
+
+/// The least time between two ticks of background work, so that a higher `hz` does not multiply that
+/// work. It is a little under the period of the default `hz 10`, so that none of those ticks is skipped.
+const TICK: Duration = Duration::from_millis(90);
 
 /// # Safety
 ///
@@ -41,11 +47,7 @@ unsafe extern "C" fn on_event(
     // SAFETY: the server passes a live context, on its main thread.
     let server = unsafe { Server::new(ctx) };
     match event.id {
-        raw::REDISMODULE_EVENT_CRON_LOOP => {
-            replay::stop_if_the_server_rejected_a_write(server);
-            sweeper::tick(server);
-            huge_pages::start();
-        }
+        raw::REDISMODULE_EVENT_CRON_LOOP => on_cron(server),
         raw::REDISMODULE_EVENT_LOADING => {
             replay::on_loading(server, step);
             listeners::look_again();
@@ -57,4 +59,16 @@ unsafe extern "C" fn on_event(
         }
         _ => listeners::look_again(),
     }
+}
+
+fn on_cron(server: Server) {
+    thread_local!(static LAST_TICK: Cell<Option<Instant>> = const { Cell::new(None) });
+    if LAST_TICK.get().is_some_and(|last| last.elapsed() < TICK) {
+        return;
+    }
+    LAST_TICK.set(Some(Instant::now()));
+    replay::stop_if_the_server_rejected_a_write(server);
+    sweeper::tick(server);
+    evictable::tick(server);
+    huge_pages::start();
 }

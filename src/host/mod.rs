@@ -32,6 +32,7 @@ mod handles;
 mod huge_pages;
 mod info;
 mod key;
+mod keyspace;
 mod listeners;
 mod load;
 pub mod log;

@@ -2,10 +2,11 @@
 //!
 //! It keeps no list of keys, which would cost memory and go stale on RENAME, MOVE and FLUSHALL. It
 //! knows only the earliest time at which any value is due. From then on it scans the keyspace, a
-//! little on each tick of the server's clock, and that scan finds the next such time.
+//! little about ten times a second, and that scan finds the next such time.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -14,12 +15,13 @@ use redis_module::raw;
 
 use super::arg::Arg;
 use super::key::Key;
+use super::keyspace::{self, Scan};
 use super::server::Server;
 use super::value::{EARLIEST_DUE, note_due};
-use super::{OK, handles, stats, timer};
+use super::{handles, stats, timer};
 use crate::base::env::Env;
 
-/// The work of one tick. The server has ten a second.
+/// The work of one tick. There are at most about ten a second, whatever the server's `hz`.
 const TIME_A_TICK: Duration = Duration::from_millis(2);
 const WAKES_A_TICK: usize = 500;
 
@@ -28,12 +30,12 @@ const LOOK_AGAIN_MS: u64 = 600_000;
 
 /// A scan in progress.
 struct Pass {
-    database: c_int,
-    cursor: *mut raw::RedisModuleScanCursor,
+    /// The databases that are left. The last is being scanned.
+    scans: Vec<Scan>,
     started: u64,
 }
 
-/// What the scan's callback needs.
+/// One turn of work.
 struct Tick<'a> {
     server: Server<'a>,
     deadline: Instant,
@@ -43,7 +45,8 @@ struct Tick<'a> {
 }
 
 thread_local! {
-    static PASS: RefCell<Option<Pass>> = const { RefCell::new(None) };
+    /// It is not dropped at exit, when the server's API may be gone.
+    static PASS: ManuallyDrop<Cell<Option<Pass>>> = const { ManuallyDrop::new(Cell::new(None)) };
     /// The database and the name of a key that needs more than one tick.
     static UNFINISHED: RefCell<Option<(c_int, Arg)>> = const { RefCell::new(None) };
     /// A pass is followed by a rest of its own length, so a large keyspace is not scanned all the time.
@@ -70,65 +73,58 @@ impl Tick<'_> {
             api!(RedisModule_SelectDb)(self.server.ctx, database);
             let key =
                 Key::open(self.server, &name, raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH);
-            visit(self.server.ctx, name.0, key.0, std::ptr::from_mut(self).cast());
+            self.visit(name.0, key.0);
             drop(key);
             api!(RedisModule_FreeString)(null_mut(), name.0);
         }
     }
 
     fn scan(&mut self) {
-        let (ctx, now) = (self.server.ctx, self.now);
+        let (server, now) = (self.server, self.now);
         let is_due =
             || EARLIEST_DUE.fetch_update(Relaxed, Relaxed, |due| (due <= now).then_some(u64::MAX)).is_ok();
-        // SAFETY: the context is the module's own, and the cursor is freed when its pass ends.
-        unsafe {
-            let start = || Pass { database: 0, cursor: api!(RedisModule_ScanCursorCreate)(), started: now };
-            let Some(mut pass) = PASS.take().or_else(|| (now >= REST_UNTIL.get() && is_due()).then(start))
-            else {
+        let start =
+            || Pass { scans: keyspace::databases(server).iter().map(Scan::of).collect(), started: now };
+        let running = PASS.with(|pass| pass.take());
+        let Some(mut pass) = running.or_else(|| (now >= REST_UNTIL.get() && is_due()).then(start)) else {
+            return;
+        };
+        while Instant::now() < self.deadline && self.wakes < WAKES_A_TICK {
+            let Some(scan) = pass.scans.last_mut() else {
+                REST_UNTIL.set(now + now.saturating_sub(pass.started));
+                note_due((now != pass.started && stats::VALUES.get() > 0).then_some(now + LOOK_AGAIN_MS));
                 return;
             };
-            while Instant::now() < self.deadline && self.wakes < WAKES_A_TICK {
-                if api!(RedisModule_SelectDb)(ctx, pass.database) != OK {
-                    REST_UNTIL.set(now + now.saturating_sub(pass.started));
-                    note_due((now != pass.started && stats::VALUES.get() > 0).then_some(now + LOOK_AGAIN_MS));
-                    return api!(RedisModule_ScanCursorDestroy)(pass.cursor);
-                }
-                if api!(RedisModule_Scan)(ctx, pass.cursor, Some(visit), std::ptr::from_mut(self).cast()) == 0
-                {
-                    api!(RedisModule_ScanCursorRestart)(pass.cursor);
-                    pass.database += 1;
-                }
+            // SAFETY: the scan passes a live name, and a key that is open or null.
+            if !scan.step(server, |name, key| unsafe { self.visit(name, key) }) {
+                pass.scans.pop();
             }
-            PASS.set(Some(pass));
         }
+        PASS.with(|place| place.set(Some(pass)));
     }
-}
 
-unsafe extern "C" fn visit(
-    _: *mut raw::RedisModuleCtx,
-    name: *mut raw::RedisModuleString,
-    key: *mut raw::RedisModuleKey,
-    tick: *mut c_void,
-) {
-    // SAFETY: this gets a live name, a key that is open or null, and our tick. No command is running,
-    // so nothing else refers to the value.
-    unsafe {
-        let tick = &mut *tick.cast::<Tick>();
-        let Some(upkeep) = handles::upkeep_of(api!(RedisModule_ModuleTypeGetType)(key)) else { return };
-        let (wake_time, untidy) = (upkeep.tidy)(api!(RedisModule_ModuleTypeGetValue)(key), tick.deadline);
-        if untidy && UNFINISHED.with_borrow(Option::is_none) {
-            let name = Arg(api!(RedisModule_CreateStringFromString)(null_mut(), name));
-            UNFINISHED.set(Some((api!(RedisModule_GetSelectedDb)(tick.server.ctx), name)));
-        }
-        match wake_time {
-            // Each gets a timer, so that it is replicated on its own and not in a transaction.
-            Some(time) if time <= tick.now && tick.may_write => {
-                timer::schedule(tick.server, upkeep.wake, &Arg(name));
-                tick.wakes += 1;
+    /// # Safety
+    ///
+    /// The name is live, and the key is open or null.
+    unsafe fn visit(&mut self, name: *mut raw::RedisModuleString, key: *mut raw::RedisModuleKey) {
+        // SAFETY: as the caller promises. No command is running, so nothing else refers to the value.
+        unsafe {
+            let Some(upkeep) = handles::upkeep_of(api!(RedisModule_ModuleTypeGetType)(key)) else { return };
+            let (wake_time, untidy) = (upkeep.tidy)(api!(RedisModule_ModuleTypeGetValue)(key), self.deadline);
+            if untidy && UNFINISHED.with_borrow(Option::is_none) {
+                let name = Arg(api!(RedisModule_CreateStringFromString)(null_mut(), name));
+                UNFINISHED.set(Some((api!(RedisModule_GetSelectedDb)(self.server.ctx), name)));
             }
-            // A replica waits for its primary, and looks again in case it has been promoted.
-            Some(time) => note_due(Some(if time <= tick.now { tick.now + 1000 } else { time })),
-            None => {}
+            match wake_time {
+                // Each gets a timer, so that it is replicated on its own and not in a transaction.
+                Some(time) if time <= self.now && self.may_write => {
+                    timer::schedule(self.server, upkeep.wake, &Arg(name));
+                    self.wakes += 1;
+                }
+                // A replica waits for its primary, and looks again in case it has been promoted.
+                Some(time) => note_due(Some(if time <= self.now { self.now + 1000 } else { time })),
+                None => {}
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::prelude::*;
+use crate::topology::node;
 
 const MIB: u64 = 1 << 20;
 const VOLATILE: &str = "maxmemory 64mb\nmaxmemory-policy volatile-lru";
@@ -178,4 +179,56 @@ fn a_filter_with_a_ttl_is_not_counted_as_room_for_its_own_growth() {
     }
     assert_contains(client.error("BF.ADD f one-too-many"), "not enough memory");
     assert_eq!(client.present("f", &members[..100]), 100);
+}
+
+/// A cluster of one node with 60 MB in `count` keys, beside 20,000 tiny keys, and with 1 MiB free.
+/// Either the large keys or the tiny ones have a TTL.
+fn full_cluster_node(count: usize, large_keys_expire: bool) -> (Server, Client) {
+    let server = node("cluster-enabled yes\nmaxmemory-policy volatile-lru", "");
+    let mut client = server.client();
+    client.with::<()>("CLUSTER ADDSLOTS", (0..16384).collect::<Vec<_>>());
+    wait_until("the cluster is up", || client.get::<String>("CLUSTER INFO").contains("cluster_state:ok"));
+    for (prefix, count, size, expires) in
+        [("large", count, 60_000_000 / count, large_keys_expire), ("tiny", 20_000, 1, !large_keys_expire)]
+    {
+        for batch in items(prefix, 0..count).chunks(100) {
+            let mut pipe = redis::pipe();
+            for key in batch {
+                pipe.cmd("SETRANGE").arg(key).arg(size - 1).arg("x");
+                if expires {
+                    pipe.expire(key, 9999);
+                }
+            }
+            pipe.exec(&mut client.connection).unwrap();
+        }
+    }
+    let most = client.stat::<u64>("used_memory") + MIB;
+    client.run(&format!("CONFIG SET maxmemory {most}"));
+    (server, client)
+}
+
+#[test]
+fn a_cluster_node_evicts_large_keys_of_other_slots_for_a_filter() {
+    // Ten keys are too few for one step of the scan to be sure of meeting any.
+    for count in [1000, 10] {
+        let (_server, mut client) = full_cluster_node(count, true);
+        let line = reserve(&mut client, "f", 8);
+        wait_until("the node has a sample, and admits the filter", || {
+            client.reply(&line, None::<u8>) == Value::Okay
+        });
+        wait_until("keys are evicted", || client.reply("SET other", "value") == Value::Okay);
+        assert!(client.stat::<u64>("evicted_keys") > 0);
+        client.run("BF.INSERT f NOCREATE ITEMS x");
+    }
+}
+
+#[test]
+fn a_cluster_node_with_only_tiny_keys_to_evict_refuses_a_filter() {
+    let (_server, mut client) = full_cluster_node(1000, false);
+    assert_refused(&mut client, 8, "maxmemory");
+    wait_until("the node has a sample", || {
+        client.get::<String>("INFO commandstats").contains("cmdstat_memory")
+    });
+    assert_refused(&mut client, 8, "maxmemory");
+    client.run("SET other value");
 }

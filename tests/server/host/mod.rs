@@ -20,4 +20,5 @@ mod scripts;
 mod settings;
 mod subscribers;
 mod swapdb;
+mod sweeper;
 mod waiting;
