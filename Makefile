@@ -15,7 +15,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
 # Two set-ups at once would fight over apt.
 .NOTPARALLEL:
-.PHONY: build run test test-clients test-matrix test-valgrind soak fuzz lint bench bench-scale \
+.PHONY: build run test test-clients test-matrix test-upgrade test-valgrind soak fuzz lint bench bench-scale \
 	install uninstall package clean help server
 
 build: ## Build libbloomline.so and the program bloomline in target/release
@@ -42,6 +42,9 @@ test-matrix: ## Run the integration tests on each of SERVERS, installed from con
 		program=$$(scripts/server.sh $$server); echo "== $$server"; \
 		REDIS_SERVER=$$program cargo test --locked --test server --quiet; \
 	done
+
+test-upgrade: server ## Test upgrades from earlier releases, which are built from git history
+	cargo test --locked --test server -- --ignored upgrade::
 
 test-valgrind: server ## Run the tests of one server with that server under valgrind
 	VALGRIND=1 cargo test --locked --test server -- --skip cluster:: --skip crashes:: --skip memory --skip windows:: \

@@ -7,3 +7,4 @@ mod every_command;
 mod examples;
 pub mod manual;
 pub mod model;
+mod upgrade;
