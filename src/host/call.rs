@@ -97,7 +97,15 @@ impl<'a> Call<'a> {
     pub fn write<'c, T: KeyType>(&'c mut self, name: &'c Arg) -> Result<Slot<'c, T>> {
         self.open = None;
         // SAFETY: the slot holds the call's one mutable borrow.
-        unsafe { Slot::open(self.server, name) }
+        unsafe { Slot::open(self.server, name, 0) }
+    }
+
+    /// [`Self::write`], for upkeep. It leaves the key's idle time and count of uses alone, so that a key which
+    /// no client uses is not kept while others are evicted.
+    pub fn write_untouched<'c, T: KeyType>(&'c mut self, name: &'c Arg) -> Result<Slot<'c, T>> {
+        self.open = None;
+        // SAFETY: the slot holds the call's one mutable borrow.
+        unsafe { Slot::open(self.server, name, raw::REDISMODULE_OPEN_KEY_NOTOUCH) }
     }
 
     /// [`Self::write`], for a command about one item.

@@ -56,8 +56,8 @@ impl<'c, T: KeyType> Slot<'c, T> {
     ///
     /// No other reference to the key's value is used while the slot lives.
     #[inline(always)]
-    pub(super) unsafe fn open(server: Server<'c>, name: &'c Arg) -> Result<Self> {
-        let key = Key::open(server, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE);
+    pub(super) unsafe fn open(server: Server<'c>, name: &'c Arg, flags: u32) -> Result<Self> {
+        let key = Key::open(server, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE | flags);
         let mut slot = Self { key, stored: None, unstored: None, name, server, changed: false };
         slot.stored = slot.key.value()?;
         Ok(slot)

@@ -22,13 +22,13 @@ fn advance<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let time = params::parse_time(time.bytes())?;
     // A client cannot make items expire early.
     let time = if call.server().is_replay() { time } else { time.min(call.server().now()) };
-    advance_to(call.write(key)?, time)
+    advance_to(call.write_untouched(key)?, time)
 }
 
 pub(super) fn on_wake<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
     let now = call.server().now();
-    advance_to(call.write(key)?, now)
+    advance_to(call.write_untouched(key)?, now)
 }
 
 fn advance_to(mut slot: Slot<BloomFilter>, time: u64) -> Result<Reply<'static>> {

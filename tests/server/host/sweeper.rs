@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::prelude::*;
-use crate::topology::node;
+use crate::topology::{catch_up, follow, node};
 
 fn wait_until_emptied(client: &mut Client, full: u64) {
     wait_until("the window has been emptied", || client.stat::<u64>("bf_bytes") < full);
@@ -68,4 +68,24 @@ fn unused_databases_of_a_valkey_cluster_are_not_allocated() {
     assert_contains(client.error("BF.RESERVE large 0.01 100000000"), "OOM");
     let after: u64 = client.stat("used_memory");
     assert!(after < before + (2 << 20), "{before} bytes, then {after}");
+}
+
+#[test]
+fn moving_a_window_on_is_no_use_of_its_key_on_a_primary_or_a_replica() {
+    // With these settings each use adds 1, and nothing else changes the count.
+    let counting = "maxmemory-policy allkeys-lfu\nlfu-log-factor 0\nlfu-decay-time 0";
+    for (config, figure, expected) in [("", "IDLETIME", 1000..1200), (counting, "FREQ", 50..51)] {
+        let (primary, replica) = (node(config, ""), node(config, ""));
+        follow(&replica, &primary);
+        let mut client = primary.client();
+        let full = fill_window(&mut client);
+        let payload: Vec<u8> = client.get("DUMP f");
+        client.with::<()>("RESTORE f 0", (payload, "REPLACE", figure, expected.start));
+        wait_until_emptied(&mut client, full);
+        catch_up(&replica, &primary);
+        for server in [&primary, &replica] {
+            let found: u64 = server.client().get(&format!("OBJECT {figure} f"));
+            assert!(expected.contains(&found), "{figure} is {found}");
+        }
+    }
 }
