@@ -5,12 +5,13 @@
 //! takes the stamp away. The dump goes on only while the value at its key has the same stamp.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-/// Past this many, the dump that has been idle the longest is forgotten.
-const MOST_DUMPS: usize = 1024;
-/// After this long, an idle dump is no longer suspected of being the one that a new connection goes on with.
+/// Unfinished dumps are remembered for this many keys, and for this many of each key.
+const MOST_KEYS: usize = 1 << 16;
+const MOST_OF_A_KEY: usize = 32;
+/// After this long, an idle dump is no longer suspected of being the one that a call goes on with.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
 /// Tells apart the states of values that have been dumped.
@@ -55,7 +56,7 @@ pub enum Standing {
     /// The value has been replaced or has changed since the dump began.
     Spoilt,
     /// The cursor is an old one, or is from before a restart or from another server.
-    Unknown { value_was_spoilt: bool },
+    Unknown { may_be_spoilt: bool },
 }
 
 struct Dump {
@@ -70,56 +71,71 @@ struct Dump {
 }
 
 thread_local! {
-    /// The least recently used comes first.
-    static DUMPS: RefCell<VecDeque<Dump>> = const { RefCell::new(VecDeque::new()) };
+    /// The dumps of each key, the least recently used first.
+    static DUMPS: RefCell<HashMap<u64, Vec<Dump>>> = RefCell::default();
+    /// Whether a dump has been forgotten for lack of room. An unknown cursor may then be of a spoilt one.
+    static HAS_FORGOTTEN: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Request {
     fn continues(self, dump: &Dump) -> bool {
-        dump.last.key == self.key && [dump.last.cursor, dump.next].contains(&self.cursor)
+        [dump.last.cursor, dump.next].contains(&self.cursor)
     }
 
-    /// The dump that this request most likely belongs to. A client may use another connection for each call,
-    /// so where the connection does not tell, a spoilt dump is assumed: an error is better than a bad copy.
-    fn find(self, dumps: &VecDeque<Dump>, stamp: Stamp) -> Option<usize> {
-        let of_key = dumps.iter().enumerate().filter(|(_, dump)| dump.last.key == self.key);
+    /// The dump of the key that this request most likely belongs to. A client may use another connection for
+    /// each call, or one for two dumps. Where the connection does not tell, a spoilt dump is assumed, because
+    /// an error is better than a bad copy.
+    fn find(self, dumps: &[Dump], stamp: Stamp) -> Option<usize> {
         let likelihood = |&(_, dump): &(usize, &Dump)| {
-            let is_ours = dump.last.client == self.client;
             let is_suspect = dump.stamp != stamp && !dump.failed && dump.used.elapsed() < ABANDONED_AFTER;
-            (dump.next == self.cursor, self.continues(dump), is_ours, !is_ours && is_suspect)
+            (dump.next == self.cursor, self.continues(dump), dump.last.client == self.client, is_suspect)
         };
-        of_key.max_by_key(likelihood).map(|(index, _)| index)
+        dumps.iter().enumerate().max_by_key(likelihood).map(|(index, _)| index)
     }
 
     /// `stamp` is that of the value which is at the key now.
     pub(super) fn standing(self, stamp: Stamp) -> Standing {
-        DUMPS.with_borrow_mut(|dumps| match self.find(dumps, stamp).map(|index| &mut dumps[index]) {
-            _ if self.cursor == 0 => Standing::Sound,
-            Some(dump) if !self.continues(dump) => {
-                Standing::Unknown { value_was_spoilt: dump.stamp != stamp }
+        DUMPS.with_borrow_mut(|all| {
+            let dumps = all.get_mut(&self.key).map_or(&mut [][..], |dumps| dumps);
+            match self.find(dumps, stamp).map(|index| &dumps[index]) {
+                _ if self.cursor == 0 => Standing::Sound,
+                Some(dump) if self.continues(dump) && dump.stamp == stamp => Standing::Sound,
+                Some(&Dump { last, next, stamp, .. }) if [last.cursor, next].contains(&self.cursor) => {
+                    // The error may have gone to any of this connection's dumps, so none of them goes on.
+                    let alike =
+                        dumps.iter_mut().filter(|it| (it.last.client, it.next) == (last.client, next));
+                    alike.for_each(|dump| (dump.stamp, dump.failed) = (stamp, true));
+                    Standing::Spoilt
+                }
+                other => Standing::Unknown {
+                    may_be_spoilt: HAS_FORGOTTEN.get()
+                        || other.map_or(stamp == Stamp::SPOILT, |dump| dump.stamp != stamp),
+                },
             }
-            Some(dump) if dump.stamp == stamp => Standing::Sound,
-            Some(dump) => {
-                dump.failed = true;
-                Standing::Spoilt
-            }
-            None => Standing::Unknown { value_was_spoilt: stamp == Stamp::SPOILT },
         })
     }
 
     /// Notes that the request was answered with the cursor `next`, which is 0 at the end of the dump.
     pub(super) fn answered(self, next: u64, stamp: Stamp) {
-        DUMPS.with_borrow_mut(|dumps| {
+        DUMPS.with_borrow_mut(|all| {
+            let mut dumps = all.remove(&self.key).unwrap_or_default();
             if let Some(index) =
-                self.find(dumps, stamp).filter(|&it| self.cursor > 0 && self.continues(&dumps[it]))
+                self.find(&dumps, stamp).filter(|&it| self.cursor > 0 && self.continues(&dumps[it]))
             {
                 dumps.remove(index);
             }
             if next > 0 {
-                if dumps.len() == MOST_DUMPS {
-                    dumps.pop_front();
+                if dumps.len() == MOST_OF_A_KEY && !dumps.remove(0).failed {
+                    HAS_FORGOTTEN.set(true);
                 }
-                dumps.push_back(Dump { last: self, next, stamp, used: Instant::now(), failed: false });
+                dumps.push(Dump { last: self, next, stamp, used: Instant::now(), failed: false });
+            }
+            if all.len() == MOST_KEYS {
+                HAS_FORGOTTEN.set(true);
+                *all = HashMap::new();
+            }
+            if !dumps.is_empty() {
+                all.insert(self.key, dumps);
             }
         });
     }

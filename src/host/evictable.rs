@@ -1,8 +1,9 @@
 //! Estimates the memory of the keys that have a TTL, which is all that a `volatile-*` policy can evict.
 //!
-//! The estimate is their number times the mean size of a sample. A server outside a cluster takes the sample
-//! when a command needs it. A cluster node cannot: during a command it looks for every key in that command's
-//! slot, and so finds no TTL or size for the others. It keeps a sample ready in the background instead.
+//! The estimate is the size of a sample, and for each other key the mean of that sample without its largest
+//! keys. A server outside a cluster takes the sample when a command needs it. A cluster node cannot: during a
+//! command it looks for every key in that command's slot, and so finds no TTL or size for the others. It keeps a
+//! sample ready in the background instead.
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -39,7 +40,8 @@ pub fn bytes(server: Server, dataset: u64) -> u64 {
         let mean_of_all = dataset / databases.iter().map(|database| database.keys).sum::<u64>().max(1);
         let estimate = |mut sample: Sample| {
             sample.go_on(server);
-            sample.mean().unwrap_or(mean_of_all).saturating_mul(sample.database.expiring)
+            let keys = sample.database.expiring;
+            sample.bytes_of(keys).unwrap_or(mean_of_all.saturating_mul(keys))
         };
         samples(&databases).map(estimate).sum()
     };
@@ -107,7 +109,7 @@ impl Survey {
     fn bytes(&self, databases: &[Database]) -> u64 {
         let estimate = |sample: &Sample| {
             let now = databases.iter().find(|database| database.number == sample.database.number)?;
-            Some(sample.mean()?.saturating_mul(now.expiring.min(sample.database.expiring)))
+            sample.bytes_of(now.expiring.min(sample.database.expiring))
         };
         self.earlier.as_ref().unwrap_or(&self.samples).iter().filter_map(estimate).sum()
     }
@@ -132,8 +134,15 @@ fn samples(databases: &[Database]) -> impl Iterator<Item = Sample> {
 }
 
 impl Sample {
-    fn mean(&self) -> Option<u64> {
-        self.sizes.iter().sum::<u64>().checked_div(self.sizes.len() as u64)
+    /// The bytes of so many keys, the sampled ones among them. A few large keys say little about the others,
+    /// and too high an estimate would admit a filter that nothing makes room for.
+    fn bytes_of(&self, keys: u64) -> Option<u64> {
+        let mut sizes = self.sizes.clone();
+        sizes.sort_unstable();
+        sizes.truncate(keys as usize);
+        let usual = &sizes[..sizes.len() - sizes.len() / 8];
+        let mean = usual.iter().sum::<u64>().checked_div(usual.len() as u64)?;
+        Some(mean.saturating_mul(keys - sizes.len() as u64).saturating_add(sizes.iter().sum()))
     }
 
     fn go_on(&mut self, server: Server) {

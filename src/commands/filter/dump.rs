@@ -40,8 +40,8 @@ fn chunk_after<F: FilterFamily>(filter: &F, cursor: u64, standing: Standing) -> 
         Standing::Spoilt => Err(spoilt),
         Standing::Unknown { .. } if filter.is_past_the_end(cursor) => Ok(None),
         // The dump may have begun on a former primary, before a change that this server has replayed.
-        Standing::Unknown { value_was_spoilt } => match filter.chunk_after(cursor)? {
-            Some(_) if value_was_spoilt => Err(spoilt),
+        Standing::Unknown { may_be_spoilt } => match filter.chunk_after(cursor)? {
+            Some(_) if may_be_spoilt => Err(spoilt),
             chunk => Ok(chunk),
         },
     }

@@ -82,7 +82,26 @@ fn a_second_dump_does_not_hide_a_change_from_the_first() {
         assert_eq!(begin(&mut second, 0), cursor);
         assert_contains(step(&mut first, cursor).unwrap_err(), START_AGAIN);
         assert!(step(&mut second, cursor).unwrap() > 0);
+
+        let cursor = begin(&mut first, 0);
+        first.run(&format!("{family}.CLEAR source"));
+        assert_eq!(begin(&mut first, 0), cursor);
+        assert_contains(step(&mut first, cursor).unwrap_err(), START_AGAIN);
     }
+}
+
+#[test]
+fn a_dump_that_the_server_has_had_to_forget_fails() {
+    let (format, family, options) = KINDS[0];
+    let server = Server::new("", format).with_family(family).started();
+    let mut client = server.client();
+    fill(&mut client, options);
+    let cursor = begin(&mut client, 1);
+    let others = "for n = 1, 70000 do redis.call('BF.ADD', n, n) redis.call('BF.SCANDUMP', n, 0) end";
+    client.with::<()>("EVAL", (others, 0));
+    client.run("RENAME other source");
+    assert_contains(step(&mut client, cursor).unwrap_err(), START_AGAIN);
+    assert_copies_whole(&mut client);
 }
 
 #[test]
@@ -106,9 +125,9 @@ fn a_dump_may_use_a_new_connection_for_each_call_and_repeat_one() {
 #[test]
 fn a_dump_of_redisblooms_cuckoo_filter_fails_under_writes_also_across_a_failover() {
     let [primary, replica] = [(); 2].map(|()| node("", FORMATS[1]).with_family(Family::Cf));
-    follow(&replica, &primary);
     let mut client = primary.client();
     fill(&mut client, "2000000");
+    follow(&replica, &primary);
     for write in ["CF.ADD source x", "CF.INSERT source ITEMS y", "CF.DEL source x", "CF.MDEL source y"] {
         let cursor = begin(&mut client, 1);
         client.run(write);

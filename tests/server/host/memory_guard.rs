@@ -226,6 +226,8 @@ fn a_cluster_node_evicts_large_keys_of_other_slots_for_a_filter() {
 fn a_cluster_node_with_only_tiny_keys_to_evict_refuses_a_filter() {
     let (_server, mut client) = full_cluster_node(1000, false);
     assert_refused(&mut client, 8, "maxmemory");
+    // One larger key, in the slot that is sampled first, must not be taken as typical.
+    client.run("SETRANGE {3560}outlier 200000 x; EXPIRE {3560}outlier 9999; CONFIG RESETSTAT");
     wait_until("the node has a sample", || {
         client.get::<String>("INFO commandstats").contains("cmdstat_memory")
     });
