@@ -48,7 +48,7 @@ test-upgrade: server ## Test upgrades from earlier releases, which are built fro
 
 test-valgrind: server ## Run the tests of one server with that server under valgrind
 	VALGRIND=1 cargo test --locked --test server -- --skip cluster:: --skip crashes:: --skip memory --skip windows:: \
-		--skip failed_replay:: --skip program:: --skip waiting:: --skip sparse:: --skip large_layers::
+		--skip failed_replay:: --skip program:: --skip populating:: --skip large_layers::
 
 soak: server ## Run the long versions of the crash, replication, model and damage tests
 	SOAK=1 cargo test --locked --test server -- crashes:: replication:: model:: damage::

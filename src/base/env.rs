@@ -1,8 +1,7 @@
 //! What a data structure may ask of its surroundings: the time, and room to grow.
 
-use super::cost::{Cost, MAX_BYTES};
 use super::error::{Error, Result};
-use super::faults::PageSet;
+use super::memory::cost::{Cost, MAX_BYTES};
 
 /// The surroundings of a value: the server, or a test.
 pub trait Env {
@@ -24,9 +23,6 @@ pub trait Env {
     fn check_clock(&self) -> Result<()> {
         Ok(())
     }
-
-    /// Says that these pages are about to be written, so that another thread may map them meanwhile.
-    fn map_soon(&self, _: PageSet) {}
 
     /// Refuses a string that is too long for the server to load from an RDB file.
     fn check_string(&self, _bytes: u64) -> Result<()> {

@@ -167,13 +167,6 @@ pub enum Error {
     )]
     MergeAhead,
 
-    // Waiting for pages.
-    /// Not sent: the dispatcher blocks the client, and runs the call again later.
-    #[error("ERR the call was put off")]
-    Postponed,
-    #[error("TRYAGAIN the server or the key changed while the call waited for memory; no item was added")]
-    Overtaken,
-
     /// An error specific to one data type, which defines the text in its own module.
     #[error("{0}")]
     Message(&'static str),

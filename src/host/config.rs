@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use redis_module::raw;
 
-use super::arg::Arg;
+use super::api::arg::Arg;
 use super::settings::Setting;
 use super::{ERR, OK, c_text};
 use crate::base::error::Result;

@@ -4,13 +4,12 @@ use std::cell::OnceCell;
 
 use redis_module::raw;
 
-use super::server::{self, Server};
-use super::{mapper, memory_guard, replay};
-use crate::base::cost::Cost;
+use super::api::server::{self, Server};
+use super::memory::guard;
+use super::replication::replay;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::faults::PageSet;
-use crate::base::pages::Touch;
+use crate::base::memory::cost::Cost;
 
 impl Env for Server<'_> {
     fn now(&self) -> u64 {
@@ -19,7 +18,7 @@ impl Env for Server<'_> {
     }
 
     fn admit(&self, extra: Cost, held: u64) -> Result<()> {
-        memory_guard::admit(*self, extra, held, || self.is_replay())
+        guard::admit(*self, extra, held, || self.is_replay())
     }
 
     fn is_replay(&self) -> bool {
@@ -29,11 +28,6 @@ impl Env for Server<'_> {
     /// A script that is run again later would meet another time.
     fn check_clock(&self) -> Result<()> {
         if self.script_will_run_again() && !self.is_replay() { Err(Error::ClockInScript) } else { Ok(()) }
-    }
-
-    fn map_soon(&self, pages: PageSet) {
-        // A huge page that the machine has yet to find would hold the main thread up behind it.
-        mapper::start(vec![pages], Touch::Write, false);
     }
 
     /// Redis 6.2 compresses strings with 32-bit lengths. What a file already holds must still load.
@@ -53,15 +47,11 @@ impl Env for CallbackEnv<'_> {
     }
 
     fn admit(&self, extra: Cost, held: u64) -> Result<()> {
-        memory_guard::admit(self.0, extra, held, || self.is_replay())
+        guard::admit(self.0, extra, held, || self.is_replay())
     }
 
     fn is_replay(&self) -> bool {
         replay::callback_may_be_replay(self.0)
-    }
-
-    fn map_soon(&self, pages: PageSet) {
-        self.0.map_soon(pages);
     }
 
     fn check_string(&self, bytes: u64) -> Result<()> {
@@ -87,6 +77,10 @@ impl<'a> WriteEnv<'a> {
     /// For a write that is dated `time`, whatever the clock says.
     pub fn at(server: Server<'a>, time: u64) -> Self {
         Self { now: time.into(), ..Self::new(server, Some(time)) }
+    }
+
+    pub fn server(&self) -> Server<'a> {
+        self.server
     }
 
     /// For the rest of a write that must not be refused halfway.

@@ -4,13 +4,19 @@ use std::ffi::c_int;
 
 use redis_module::raw;
 
-use super::arg::Arg;
-use super::command::{Access, Command};
-use super::datatype::{self, KeyType};
-use super::info::Info;
-use super::server::{self, Server};
+use super::api::arg::Arg;
+use super::api::info::Info;
+use super::api::server::{self, Server};
+use super::api::{log, options};
+use super::command::declaration::{Access, Command};
+use super::command::register;
+use super::key::datatype;
+use super::key::key_type::KeyType;
+use super::memory::populate_thread;
+use super::replication::replay;
 use super::settings::{self, Setting};
-use super::{ERR, OK, background, config, events, huge_pages, log, options, register, replay, stats};
+use super::upkeep::{events, stats};
+use super::{ERR, OK, config};
 use crate::base::cpu::Kernel;
 use crate::base::error::Result;
 
@@ -69,7 +75,7 @@ pub unsafe fn load(
     }
     std::panic::set_hook(Box::new(|panic| log::warn(panic)));
     log::notice(format_args!("version {}, {} kernel", env!("CARGO_PKG_VERSION"), Kernel::best().name()));
-    background::note_cpus();
+    populate_thread::note_cpus();
     OK
 }
 
@@ -84,8 +90,11 @@ unsafe fn set_up(
             return Err("this server is too old; Redis 6.2 or later is needed".into());
         }
         let families: Vec<_> = families.iter().map(|family| family()).collect();
-        let all_settings: Vec<_> =
-            families.iter().flat_map(|family| family.settings).chain([&huge_pages::SETTING]).collect();
+        let all_settings: Vec<_> = families
+            .iter()
+            .flat_map(|family| family.settings)
+            .chain([&populate_thread::HUGE_PAGES_SETTING])
+            .collect();
         settings::apply_load_arguments(&all_settings, args.iter().map(Arg::bytes))?;
         server::keep_own_context(ctx);
         options::choose(Server::new(ctx));

@@ -6,13 +6,13 @@ use arrayvec::ArrayVec;
 use wide::u32x8;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::base::bits::{self, Bits};
-use crate::base::block::{Block, Mover};
-use crate::base::cache;
-use crate::base::cost::{Cost, MAX_BYTES};
 use crate::base::cpu::Kernel;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::bits::Bits;
+use crate::base::memory::block::{Block, Mover};
+use crate::base::memory::cache;
+use crate::base::memory::cost::{Cost, MAX_BYTES};
 
 /// The most rows of a new sketch. Each row costs every call time, and 1,074 give the least error that
 /// a double can name.
@@ -101,7 +101,7 @@ impl<const CELL: usize> Grid<CELL> {
 
     pub fn duplicate(&self, more: Cost, env: &dyn Env) -> Result<Self> {
         let mut copy = Self::allocate(self.size, more, env)?;
-        bits::fill(copy.bits.bytes_mut(), self.bytes());
+        copy.bits.bytes_mut().copy_from_slice(self.bytes());
         Ok(copy)
     }
 

@@ -1,10 +1,8 @@
 //! The data structures. They know nothing of Redis, so tests and programs can use them on their own.
 
 pub mod count_min;
-pub mod cuckoo;
 pub mod filter;
 pub mod grid;
-mod payload;
 pub mod stored;
 pub mod t_digest;
 pub mod top_k;

@@ -2,10 +2,10 @@
 
 use std::ffi::CStr;
 
-use crate::base::block::{Block, Mover};
-use crate::base::cost::Cost;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::memory::block::{Block, Mover};
+use crate::base::memory::cost::Cost;
 
 /// A value that can be saved, loaded, copied and measured. Dropping it frees it, on any thread.
 pub trait Stored: Sized + Send + 'static {
@@ -22,10 +22,6 @@ pub trait Stored: Sized + Send + 'static {
     fn save(&self, out: &mut dyn RdbWriter);
     /// The input may come from a client, so every field must be checked before it is used.
     fn load(rdb_type: RdbType, encoding: u64, input: &mut dyn RdbReader, env: &dyn Env) -> Result<Self>;
-    /// Writes the commands that rebuild the value, which by default is one RESTORE.
-    fn rewrite(&self, out: &mut dyn AofWriter) {
-        super::payload::rewrite(self, out);
-    }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self>;
 

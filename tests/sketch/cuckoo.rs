@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use base64::prelude::*;
 use bloomline::base::error::{Error, Result};
-use bloomline::sketch::cuckoo::{Cuckoo, ENCODING, LAYER_TOO_LARGE, MAX_LAYERS};
 use bloomline::sketch::filter::cf_params::CfParams;
+use bloomline::sketch::filter::cuckoo::{Cuckoo, ENCODING, LAYER_TOO_LARGE, MAX_LAYERS};
 use bloomline::sketch::filter::params::Format;
 use bloomline::sketch::stored::RdbWriter;
 use serde_json::{Value, json};

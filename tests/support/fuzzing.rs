@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use bloomline::base::cost::Cost;
 use bloomline::base::env::Env;
 use bloomline::base::error::Result;
+use bloomline::base::memory::cost::Cost;
 use bloomline::commands::bf::options::Options;
 use bloomline::commands::cf::options::CfOptions;
 use bloomline::commands::filter::bulk::BulkOptions;
@@ -161,7 +161,7 @@ pub fn arguments(input: &[u8]) {
             else {
                 continue;
             };
-            let (size, _) = (blueprint.size(), blueprint.next_step());
+            let size = blueprint.estimate().size;
             if let Ok(filter) = blueprint.build(&world) {
                 assert_eq!(filter.size(), size);
                 exercise(filter);
@@ -205,7 +205,7 @@ fn exercise(mut filter: BloomFilter) {
         assert_eq!(world.present(&filter, 0..added as u64), added);
         assert_dumps_again(&filter);
     }
-    if let Some((time, seconds)) = filter.time().zip(filter.params().window) {
+    if let Some((time, seconds)) = filter.clock().map(|clock| clock.time()).zip(filter.params().window) {
         // First some of the entries expire, and then all. They are stored both before and after a sweep.
         for (windows, items) in [(1, 30..70), (3, 60..100)] {
             world.now.set((time + windows * 1000 * u64::from(seconds.get())).min(i64::MAX as u64));

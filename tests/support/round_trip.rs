@@ -18,7 +18,7 @@ pub fn assert_stores_again(value: &impl Stored) {
 pub fn assert_dumps_again<F: Dump>(filter: &F) {
     assert_stores_again(filter);
     let mut rewritten = Pieces::default();
-    filter.rewrite(&mut rewritten);
+    bloomline::sketch::filter::dump::rewrite(filter, &mut rewritten);
     for pieces in [rewritten, Pieces::scanned(filter)] {
         let copy: F = pieces.load();
         if filter.rdb_type().name == c"MBbloom--" && copy.header() != filter.header() {

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 
-use bloomline::base::cost::Cost;
 use bloomline::base::env::Env;
 use bloomline::base::error::{Error, Result};
+use bloomline::base::memory::cost::Cost;
 use bloomline::sketch::filter::Filter;
 use bloomline::sketch::filter::batch::Answers;
 use bloomline::sketch::filter::bf::BloomFilter;

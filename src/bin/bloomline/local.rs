@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, anyhow};
-use bloomline::base::cost::Cost;
 use bloomline::base::env::Env;
 use bloomline::base::error::{self, Error};
-use bloomline::base::machine;
+use bloomline::base::memory::cost::Cost;
+use bloomline::base::memory::machine;
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::bf::blueprint::Blueprint;
 use bloomline::sketch::filter::cf::DeletableFilter;
@@ -30,7 +30,7 @@ impl Env for Machine {
 
     fn admit(&self, extra: Cost, _: u64) -> error::Result<()> {
         // Asking the kernel takes too long for a small step.
-        if extra.bytes < 1 << 20 { Ok(()) } else { machine::admit(extra.bytes, || false) }
+        if extra.bytes < 1 << 20 { Ok(()) } else { machine::admit(extra.bytes) }
     }
 
     fn is_replay(&self) -> bool {
@@ -41,7 +41,7 @@ impl Env for Machine {
 trait Shard: Filter + Dump {
     fn facts(&self) -> Facts;
     fn reserved(&self) -> u64;
-    fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Added;
+    fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Outcome;
 }
 
 impl Shard for BloomFilter {
@@ -56,8 +56,8 @@ impl Shard for BloomFilter {
         self.params().capacity
     }
 
-    fn remove(&mut self, _: &[&[u8]], _: &mut [bool]) -> batch::Added {
-        batch::Added { error: Some(Error::WrongType), ..Default::default() }
+    fn remove(&mut self, _: &[&[u8]], _: &mut [bool]) -> batch::Outcome {
+        batch::Outcome { error: Some(Error::WrongType), ..Default::default() }
     }
 }
 
@@ -73,7 +73,7 @@ impl Shard for DeletableFilter {
         self.params().capacity
     }
 
-    fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Added {
+    fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Outcome {
         self.delete_batch(items, removed)
     }
 }

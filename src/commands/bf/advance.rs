@@ -34,7 +34,7 @@ pub(super) fn on_wake<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 fn advance_to(mut slot: Slot<BloomFilter>, time: u64) -> Result<Reply<'static>> {
     let (server, name) = (slot.server(), slot.name());
     let filter = slot.value()?.ok_or(Error::NotFound)?;
-    if filter.time().is_some() {
+    if filter.clock().is_some() {
         server.check_clock()?;
     }
     if filter.advance(time) {

@@ -6,7 +6,7 @@ use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::filter::reserve;
 use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, KEY};
-use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, Slot, note_that_a_script_may_diverge};
+use crate::host::{Access, Arg, Call, Command, Origin, Reply, Server, note_that_a_script_may_diverge};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::bf::blueprint::Blueprint;
 use crate::sketch::filter::params::{self, Estimate, Format, Params, REPLAY_SEED};
@@ -38,9 +38,7 @@ fn reserve<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 
 pub(super) fn estimate(words: &[Arg], server: Server) -> Result<Estimate> {
     let params = client_params(&Options::of_reserve(words.iter().map(Arg::bytes))?, settings::defaults())?;
-    let blueprint = Blueprint::new(params, &server)?;
-    let (size, full_size) = (blueprint.size(), blueprint.steady_size());
-    Ok(Estimate { capacity: params.capacity, size, full_size, next_step: blueprint.next_step() })
+    Ok(Blueprint::new(params, &server)?.estimate())
 }
 
 #[inline(always)]
@@ -49,41 +47,34 @@ fn client_params(options: &Options, defaults: Params) -> Result<Params> {
     params::check_error_floor(params.error).map(|_| params)
 }
 
-/// Gives the slot the filter that a write creates. Unless the options have a capacity, it has room for the `items`
-/// that the call brings.
+/// The filter that a write creates. Unless the options have a capacity, it has room for the `items` that the call
+/// brings.
 #[inline(always)]
 pub(super) fn new_filter(
     options: &Options,
     items: impl Fn(Format) -> u64,
-    slot: &mut Slot<BloomFilter>,
+    server: Server,
     env: &dyn Env,
-) -> Result<()> {
-    let (server, defaults) = (slot.server(), settings::defaults());
+) -> Result<BloomFilter> {
+    let defaults = settings::defaults();
     let sized = || Params { capacity: defaults.capacity.max(items(defaults.format)), ..defaults };
-    let origin = server.origin();
-    if origin == Origin::Client && !server.script_will_run_again() {
-        let params = client_params(options, sized())?;
-        return BloomFilter::create(
-            params,
-            env,
-            #[inline(always)]
-            |filter| slot.store(filter),
-        );
-    }
-    if origin != Origin::Replay && options.is_spelt_out() {
+    let (origin, runs_again) = (server.origin(), server.script_will_run_again());
+    if (origin == Origin::ReplayedScript || runs_again) && options.is_spelt_out() {
         note_that_a_script_may_diverge();
     }
     let params = match origin {
-        Origin::Client => {
+        // Each run of the script has to arrive at the same bits.
+        Origin::Client if runs_again => {
             let params = client_params(options, sized())?;
             Params {
                 seed: params.seed.or((params.format == Format::Native).then_some(REPLAY_SEED)),
                 ..params
             }
         }
+        Origin::Client => client_params(options, sized())?,
         Origin::Replay if options.is_spelt_out() => options.spelt_params(),
         Origin::Replay => options.replayed_params(defaults),
         Origin::ReplayedScript => options.replayed_params(sized()),
     };
-    Blueprint::new(params, env)?.build(env).map(|filter| slot.store(filter))
+    Blueprint::new(params, env)?.build(env)
 }

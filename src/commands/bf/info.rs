@@ -8,7 +8,7 @@ use crate::commands::syntax::KEY;
 use crate::host::{Access, Call, Command, Reply};
 use crate::sketch::filter::Filter;
 use crate::sketch::filter::bf::BloomFilter;
-use crate::sketch::filter::bloom::layer::LayerFacts;
+use crate::sketch::filter::facts::LayerFacts;
 use crate::sketch::stored::Stored;
 
 pub(super) fn commands() -> Vec<Command> {

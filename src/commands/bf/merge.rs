@@ -50,7 +50,7 @@ fn merge_as_of(call: &mut Call, keys: &[Arg], time: Option<u64>) -> Result<Reply
     let before = destination.growths();
     let changed = destination.merge(&sources, &env)?;
     let (growths, timed) =
-        (destination.growths().saturating_sub(before) as u32, destination.time().is_some());
+        (destination.growths().saturating_sub(before) as u32, destination.clock().is_some());
     if let Some(union) = created {
         slot.store(union);
     } else if !changed {

@@ -17,13 +17,21 @@ use super::filter::family::{Events, Field, FilterFamily};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::parse;
-use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Slot, Task};
+use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Task};
+use crate::sketch::filter::batch::{AddMode, Outcome};
 use crate::sketch::filter::bf::BloomFilter;
+use crate::sketch::filter::bf::blueprint::Blueprint;
+use crate::sketch::filter::dump;
 use crate::sketch::filter::params::{Estimate, Format};
+use crate::sketch::stored::AofWriter;
 
 impl KeyType for BloomFilter {
     fn on_wake() -> Option<Task> {
         Some(crate::host::task(advance::on_wake))
+    }
+
+    fn rewrite(&self, out: &mut dyn AofWriter) {
+        dump::rewrite(self, out);
     }
 
     #[inline(always)]
@@ -49,13 +57,23 @@ impl FilterFamily for BloomFilter {
 
     type Options = Options;
 
+    #[inline(always)]
     fn create_for(
         options: &Options,
         items: impl Fn(Format) -> u64,
-        slot: &mut Slot<Self>,
+        server: Server,
         env: &dyn Env,
-    ) -> Result<()> {
-        create::new_filter(options, items, slot, env)
+    ) -> Result<Self> {
+        create::new_filter(options, items, server, env)
+    }
+
+    fn restarted(&self, env: &dyn Env) -> Result<Option<Self>> {
+        Blueprint::like(self, env)?.build(env).map(Some)
+    }
+
+    #[inline(always)]
+    fn try_add_single(&mut self, item: &[u8], _: AddMode, _: &dyn Env) -> Option<Outcome> {
+        self.try_add_one(item).map(|changed| Outcome { done: 1, changed, ..Outcome::default() })
     }
 
     fn spell(&self) -> String {

@@ -1,18 +1,15 @@
 //! CF.ADD, CF.ADDNX, CF.INSERT and CF.INSERTNX.
 
 use super::options::CfOptions;
-use super::settings;
 use crate::base::error::{Error, Result};
-use crate::commands::filter::family::{AddOptions, FilterFamily};
+use crate::commands::filter::family::AddOptions;
 use crate::commands::filter::items::Items;
-use crate::commands::filter::replicate::copies_may_differ;
 use crate::commands::filter::write;
 use crate::commands::syntax::{self, ITEM, ITEMS, KEY};
-use crate::host::{self, Access, Call, Change, Command, List, Replicate, Reply};
+use crate::host::{self, Access, Call, Command, List, Reply};
 use crate::sketch::filter::Filter;
-use crate::sketch::filter::batch::{AddMode, Added};
+use crate::sketch::filter::batch::AddMode;
 use crate::sketch::filter::cf::DeletableFilter;
-use crate::sketch::filter::params::Format;
 
 pub(super) fn commands() -> Vec<Command> {
     let inserting = || [KEY].into_iter().chain(syntax::optional(CfOptions::KEYWORDS)).chain([ITEMS]);
@@ -39,28 +36,8 @@ pub(super) fn commands() -> Vec<Command> {
 #[inline(always)]
 fn add<'c, const ONLY_ABSENT: bool>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
-    let (server, bytes) = (*call.server(), item.bytes());
-    let mut slot = call.write_for::<DeletableFilter>(key, bytes)?;
-    let Some(filter) = slot.value()? else {
-        let items = Items::Args(std::slice::from_ref(item));
-        return write::add(slot, &CfOptions::default(), items, AddMode::default())?
-            .1
-            .map_or(Ok(Reply::Bool(true)), Err);
-    };
-    if ONLY_ABSENT && filter.contains_one(bytes, &server) {
-        if filter.format() == Format::Native && copies_may_differ(filter, server) {
-            slot.commit(Change::in_place(Replicate::Verbatim, &[]));
-        }
-        return Ok(Reply::Bool(false));
-    }
-    let Added { resized, growths, error, .. } = filter.add_one(bytes, settings::max_layers(), &server);
-    if let Some(error) = error {
-        return Err(error);
-    }
-    let events = [DeletableFilter::EVENTS.add, DeletableFilter::EVENTS.grow];
-    let events = &events[..1 + usize::from(growths > 0)];
-    slot.commit(Change { replicate: Replicate::Verbatim, events, resized, growths });
-    Ok(Reply::Bool(true))
+    let mode = AddMode { only_absent: ONLY_ABSENT, past_full: false };
+    write::add_one::<DeletableFilter>(call.write_for(key, item.bytes())?, item, mode).map(Reply::Bool)
 }
 
 fn insert<'c, const ONLY_ABSENT: bool>(call: &'c mut Call) -> Result<Reply<'c>> {

@@ -9,7 +9,7 @@ use crate::commands::filter::bulk;
 use crate::commands::filter::items::Items;
 use crate::commands::syntax::{ITEM, KEY, non_empty};
 use crate::host::{Access, Call, Change, Command, Replicate, Reply, Slot};
-use crate::sketch::filter::batch::{Added, Answers};
+use crate::sketch::filter::batch::{Answers, Outcome};
 use crate::sketch::filter::cf::DeletableFilter;
 
 const DELETE_EVENT: &CStr = c"cuckoo.del";
@@ -37,7 +37,7 @@ pub(super) fn commands() -> Vec<Command> {
 }
 
 #[inline(always)]
-fn commit(slot: Slot<DeletableFilter>, deleted: &Added) {
+fn commit(slot: Slot<DeletableFilter>, deleted: &Outcome) {
     if deleted.changed {
         slot.commit(Change { resized: deleted.resized, ..Change::new(Replicate::Verbatim, &[DELETE_EVENT]) });
     }
@@ -72,7 +72,8 @@ fn delete(mut slot: Slot<DeletableFilter>, items: Items) -> Result<Answers> {
     {
         bulk.check_limit(Some(&*filter), 0)?;
     }
-    let (answers, deleted) = items.write(|items, answers| filter.delete_batch(items, answers));
+    let mut answers = Answers::new();
+    let deleted = items.write(&mut answers, |items, answers| filter.delete_batch(items, answers));
     commit(slot, &deleted);
     Ok(answers)
 }

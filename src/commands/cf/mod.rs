@@ -6,6 +6,7 @@ mod delete;
 mod info;
 pub mod options;
 mod settings;
+mod values;
 
 use std::ffi::CStr;
 
@@ -15,14 +16,21 @@ use super::filter::family::{Events, Field, FilterFamily};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::parse;
-use crate::host::{Arg, Family, Handles, KeyType, Reply, Server, Slot};
-use crate::sketch::filter::batch::{AddMode, Added};
+use crate::host::{Arg, Family, Handles, KeyType, Reply, Server};
+use crate::sketch::filter::Filter;
+use crate::sketch::filter::batch::{AddMode, Outcome};
 use crate::sketch::filter::cf::DeletableFilter;
+use crate::sketch::filter::dump;
 use crate::sketch::filter::params::{Estimate, Format};
+use crate::sketch::stored::AofWriter;
 
 const BAD_CURSOR: Error = Error::Message("Invalid position");
 
 impl KeyType for DeletableFilter {
+    fn rewrite(&self, out: &mut dyn AofWriter) {
+        dump::rewrite(self, out);
+    }
+
     #[inline(always)]
     fn handles() -> &'static Handles<Self> {
         static HANDLES: Handles<DeletableFilter> = Handles::new();
@@ -49,11 +57,21 @@ impl FilterFamily for DeletableFilter {
     fn create_for(
         options: &CfOptions,
         items: impl Fn(Format) -> u64,
-        slot: &mut Slot<Self>,
+        server: Server,
         env: &dyn Env,
-    ) -> Result<()> {
-        Self::create(&create::params_for(options, items, slot.server())?, env)
-            .map(|filter| slot.store(filter))
+    ) -> Result<Self> {
+        Self::create(&create::params_for(options, items, server)?, env)
+    }
+
+    #[inline(always)]
+    fn try_add_single(&mut self, item: &[u8], mode: AddMode, env: &dyn Env) -> Option<Outcome> {
+        if mode.past_full {
+            None
+        } else if mode.only_absent && self.contains_one(item, env) {
+            Some(Outcome { done: 1, left_out: true, ..Outcome::default() })
+        } else {
+            Some(self.add_one(item, settings::max_layers(), env))
+        }
     }
 
     fn spell(&self) -> String {
@@ -65,7 +83,7 @@ impl FilterFamily for DeletableFilter {
     }
 
     #[inline(always)]
-    fn add_as(&mut self, items: &[&[u8]], added: &mut [bool], mode: AddMode, env: &dyn Env) -> Added {
+    fn add_as(&mut self, items: &[&[u8]], added: &mut [bool], mode: AddMode, env: &dyn Env) -> Outcome {
         self.add_batch_as(items, added, mode, settings::max_layers(), env)
     }
 

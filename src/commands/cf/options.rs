@@ -1,8 +1,7 @@
 //! The options that describe a new filter, and how they combine with the settings.
 
-use std::ops::RangeInclusive;
-
 use super::settings;
+use super::values::{parse_bucket_size, parse_error_rate, parse_expansion, parse_max_iterations};
 use crate::base::error::{Error, Result};
 use crate::base::parse;
 use crate::commands::filter::family::AddOptions;
@@ -10,7 +9,6 @@ use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, Keyword};
 use crate::host::{Part, PartKind};
 use crate::sketch::filter::cf_params::CfParams;
 use crate::sketch::filter::params::{self, Format, MAX_EXPANSION};
-use crate::sketch::filter::table::MIN_TABLE_ERROR;
 
 const RESERVE_CAPACITY: Error =
     Error::Message("Capacity must be in the range [2 * BUCKETSIZE, 1099511627776]");
@@ -33,38 +31,6 @@ pub struct CfOptions {
     no_create: bool,
     /// The sizes came packed, from a primary.
     redisbloom: bool,
-}
-
-fn parse_in<T: TryFrom<i128>>(
-    text: &[u8],
-    range: RangeInclusive<i128>,
-    bad: &'static str,
-    outside: &'static str,
-) -> Result<T> {
-    let number = parse::whole(text).ok_or(Error::Message(bad))?;
-    T::try_from(number).ok().filter(|_| range.contains(&number)).ok_or(Error::Message(outside))
-}
-
-pub fn parse_bucket_size(text: &[u8]) -> Result<u8> {
-    parse_in(text, 1..=255, "Couldn't parse BUCKETSIZE", "BUCKETSIZE: value must be in the range [1, 255]")
-}
-
-pub fn parse_max_iterations(text: &[u8]) -> Result<u16> {
-    parse_in(
-        text,
-        1..=65535,
-        "Couldn't parse MAXITERATIONS",
-        "MAXITERATIONS: value must be in the range [1, 65535]",
-    )
-}
-
-pub fn parse_expansion(text: &[u8]) -> Result<u16> {
-    parse_in(text, 0..=32768, "Couldn't parse EXPANSION", "EXPANSION: value must be in the range [0, 32768]")
-}
-
-pub fn parse_error_rate(text: &[u8]) -> Result<f64> {
-    let rate = params::parse_error_rate(text)?;
-    if rate >= MIN_TABLE_ERROR { Ok(rate) } else { Err(Error::ErrorRateTooSmall { least: MIN_TABLE_ERROR }) }
 }
 
 fn parse_capacity(text: &[u8], outside: Error) -> Result<u64> {

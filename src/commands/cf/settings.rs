@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use super::options::{parse_bucket_size, parse_error_rate, parse_expansion, parse_max_iterations};
+use super::values::{parse_bucket_size, parse_error_rate, parse_expansion, parse_max_iterations};
 use crate::base::error::Error;
 use crate::base::parse;
 use crate::commands::filter::format;
 use crate::host::Setting;
-use crate::sketch::cuckoo;
 use crate::sketch::filter::cf_params::CfParams;
+use crate::sketch::filter::cuckoo;
 use crate::sketch::filter::params;
 
 static ERROR_RATE: AtomicU64 = AtomicU64::new(CfParams::DEFAULT.error.to_bits());

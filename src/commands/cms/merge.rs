@@ -3,7 +3,7 @@
 use super::{MISSING, SOURCE_MISSING};
 use crate::base::error::{Error, Result};
 use crate::commands::sketches::{MERGED_KEYS, integer};
-use crate::host::{Arg, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply};
+use crate::host::{Arg, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, check_same_slot};
 use crate::sketch::count_min::CountMin;
 
 const WEIGHTS: Part = Part::new(c"weight", PartKind::Integer).after(c"WEIGHTS").repeated().optional();
@@ -44,7 +44,7 @@ fn merge<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         return Err(Error::Arity);
     };
     let (names, weights) = sources(count, rest)?;
-    call.server().check_same_slot(key, names)?;
+    check_same_slot(*call.server(), key, names)?;
     let lenient = call.server().origin() == Origin::Replay;
     let mut slot = call.write::<CountMin>(key)?;
     slot.value()?.ok_or(MISSING)?;

@@ -5,7 +5,6 @@ use super::items::Items;
 use super::split::{Bulk, Split};
 use super::write;
 use crate::base::error::{Error, Result};
-use crate::base::pages::Touch;
 use crate::base::parse;
 use crate::commands::syntax::{self, DATA, KEY, non_empty};
 use crate::host::{Access, Arg, Call, Command, Part, PartKind, Reply};
@@ -41,10 +40,7 @@ fn bulk_exists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     bulk.check_limit(filter, 0)?;
     let mut found = Answers::with_capacity(bulk.places());
     match filter {
-        Some(filter) => {
-            Items::Bulk(bulk).map_pages(filter, Touch::Read, server)?;
-            filter.contains(bulk.items(), &mut found, &server);
-        }
+        Some(filter) => filter.contains(bulk.items(), &mut found, &server),
         None => found.resize(bulk.places(), false),
     }
     Ok(options.reply(&bulk, &found))

@@ -5,7 +5,8 @@ use super::{clock, reserve};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::KEY;
-use crate::host::{Access, Call, Change, Command, Replicate, Reply, WriteEnv, log};
+use crate::host::log;
+use crate::host::{Access, Call, Change, Command, Replicate, Reply, WriteEnv};
 
 pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
     vec![

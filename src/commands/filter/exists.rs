@@ -1,9 +1,7 @@
 //! EXISTS and MEXISTS.
 
 use super::family::FilterFamily;
-use super::items::Items;
 use crate::base::error::{Error, Result};
-use crate::base::pages::Touch;
 use crate::commands::syntax::{ITEM, KEY, non_empty};
 use crate::host::{Access, Arg, Call, Command, Reply};
 use crate::sketch::filter::batch::Answers;
@@ -35,13 +33,8 @@ fn mexists<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let (items, server) = (non_empty(items)?, *call.server());
     let mut found = Answers::with_capacity(items.len());
     call.read_with(key, |filter: Option<&F>| match filter {
-        Some(filter) => Items::Args(items)
-            .map_pages(filter, Touch::Read, server)
-            .map(|_| filter.contains(items.iter().map(Arg::bytes), &mut found, &server)),
-        None => {
-            found.resize(items.len(), false);
-            Ok(())
-        }
-    })??;
+        Some(filter) => filter.contains(items.iter().map(Arg::bytes), &mut found, &server),
+        None => found.resize(items.len(), false),
+    })?;
     Ok(Reply::Answers(found, None))
 }

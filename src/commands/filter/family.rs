@@ -5,9 +5,9 @@ use std::ffi::CStr;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::{self, ITEMS, Keyword};
-use crate::host::{Arg, KeyType, Reply, Server, Slot};
+use crate::host::{Arg, KeyType, Reply, Server};
 use crate::sketch::filter::Filter;
-use crate::sketch::filter::batch::{AddMode, Added};
+use crate::sketch::filter::batch::{AddMode, Outcome};
 use crate::sketch::filter::dump::Dump;
 use crate::sketch::filter::params::{Estimate, Format};
 
@@ -74,22 +74,29 @@ pub(crate) trait FilterFamily: Filter + Dump + KeyType {
 
     type Options: AddOptions;
 
-    /// Gives the slot the filter that a write creates. Unless the options have a capacity, it has room for the
-    /// `items` that the call brings.
+    /// The filter that a write creates. Unless the options have a capacity, it has room for the `items` that the
+    /// call brings.
     fn create_for(
         options: &Self::Options,
         items: impl Fn(Format) -> u64,
-        slot: &mut Slot<Self>,
+        server: Server,
         env: &dyn Env,
-    ) -> Result<()>;
+    ) -> Result<Self>;
+    /// An empty filter with the same parameters, and with its clock at the present.
+    fn restarted(&self, _: &dyn Env) -> Result<Option<Self>> {
+        Ok(None)
+    }
     /// The options that create just this filter, whatever a server's settings.
     fn spell(&self) -> String;
     /// What RESERVE would take, from its arguments after the key.
     fn estimate(words: &[Arg], server: Server) -> Result<Estimate>;
 
+    /// Adds one item without the set-up of a batch. `None` means that nothing was done, and a batch is needed.
+    fn try_add_single(&mut self, item: &[u8], mode: AddMode, env: &dyn Env) -> Option<Outcome>;
+
     /// [`Filter::add_batch`], for a filter that has more than one way to add.
     #[inline(always)]
-    fn add_as(&mut self, items: &[&[u8]], answers: &mut [bool], _: AddMode, env: &dyn Env) -> Added {
+    fn add_as(&mut self, items: &[&[u8]], answers: &mut [bool], _: AddMode, env: &dyn Env) -> Outcome {
         self.add_batch(items, answers, env)
     }
 

@@ -1,13 +1,12 @@
 //! The items of a call, as arguments or as one string.
 
+use super::family::FilterFamily;
 use super::split::Bulk;
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::base::faults::{self, Coming, Faults};
-use crate::base::pages::Touch;
-use crate::host::{Arg, Server};
+use crate::host::Arg;
 use crate::sketch::filter::Filter;
-use crate::sketch::filter::batch::{self, Added, Answers};
+use crate::sketch::filter::batch::{self, AddMode, Answers, Outcome};
 use crate::sketch::filter::params::Format;
 
 #[derive(Clone, Copy)]
@@ -36,39 +35,41 @@ impl Items<'_> {
         }
     }
 
-    /// Has the pages mapped that the call would otherwise wait for. See [`Server::map_pages`].
+    /// Adds the items until the filter refuses one, and appends an answer for each that it took.
     #[inline(always)]
-    pub fn map_pages(&self, filter: &impl Filter, touch: Touch, server: Server) -> Result<Option<Faults>> {
-        let count = match self {
-            Self::Args(args) => args.len(),
-            Self::Bulk(bulk) => bulk.places(),
-        };
-        if count < faults::LEAST_ITEMS {
-            return Ok(None);
-        }
-        let items = || -> faults::Items {
-            match *self {
-                Self::Args(args) => Box::new(args.iter().map(Arg::bytes)),
-                Self::Bulk(bulk) => Box::new(bulk.items()),
+    pub fn add_to<F: FilterFamily>(
+        &self,
+        filter: &mut F,
+        mode: AddMode,
+        answers: &mut Answers,
+        env: &dyn Env,
+    ) -> Outcome {
+        if let Self::Args([item]) = self
+            && let Some(outcome) = filter.try_add_single(item.bytes(), mode, env)
+        {
+            if outcome.done > 0 {
+                answers.push(outcome.changed);
             }
-        };
-        server.map_pages(touch, || filter.foresee(Coming { touch, count, items: &items }, &server))
+            return outcome;
+        }
+        self.write(answers, |items, answers| filter.add_as(items, answers, mode, env))
     }
 
     /// Passes the items to `apply` in batches, until it refuses one.
-    #[inline(always)]
-    pub fn write(&self, apply: impl FnMut(&[&[u8]], &mut [bool]) -> Added) -> (Answers, Added) {
-        let mut answers = Answers::new();
-        let added = match self {
+    pub fn write(
+        &self,
+        answers: &mut Answers,
+        apply: impl FnMut(&[&[u8]], &mut [bool]) -> Outcome,
+    ) -> Outcome {
+        match self {
             Self::Args(args) => {
                 answers.reserve_exact(args.len());
-                batch::write(args.iter().map(Arg::bytes), &mut answers, apply)
+                batch::write(args.iter().map(Arg::bytes), answers, apply)
             }
             Self::Bulk(bulk) => {
                 answers.reserve_exact(bulk.places());
-                batch::write(bulk.items(), &mut answers, apply)
+                batch::write(bulk.items(), answers, apply)
             }
-        };
-        (answers, added)
+        }
     }
 }

@@ -9,8 +9,9 @@ pub mod family;
 pub(crate) mod format;
 mod info;
 pub(crate) mod items;
-pub(crate) mod replicate;
+pub mod replicate;
 pub(crate) mod reserve;
+mod spelt;
 pub mod split;
 pub(crate) mod write;
 

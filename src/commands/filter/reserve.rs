@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 
 use super::family::FilterFamily;
+use super::spelt::Spelt;
 use crate::base::error::{Error, Result};
-use crate::host::Piece::{Bytes, Words};
 use crate::host::{Access, Call, Change, Command, Part, Replicate, Reply, Slot};
 use crate::sketch::filter::params::Estimate;
 
@@ -32,7 +32,7 @@ pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Resu
     if slot.is_taken() {
         return Err(Error::Exists);
     }
-    F::create_for(options, |_| 0, &mut slot, &server)?;
+    slot.store(F::create_for(options, |_| 0, server, &server)?);
     commit_empty(slot, F::EVENTS.create);
     Ok(Reply::Ok)
 }
@@ -41,11 +41,6 @@ pub fn reserve<F: FilterFamily>(mut slot: Slot<F>, options: &F::Options) -> Resu
 #[inline(always)]
 pub(super) fn commit_empty<F: FilterFamily>(mut slot: Slot<F>, event: &CStr) {
     let server = slot.server();
-    // The header spells out the seed and every default.
-    let (name, heard) = (slot.name(), slot.any_value().filter(|_| server.has_listeners()));
-    let header = heard.map(|filter| filter.in_one_piece().unwrap_or_else(|| filter.header()));
-    let arguments = header.as_ref().map(|header| [name, Words("1"), Bytes(header)]);
-    let replicate =
-        arguments.as_ref().map_or(Replicate::Verbatim, |it| Replicate::Command(F::LOAD_COMMAND, it));
-    slot.commit(Change::new(replicate, &[event]));
+    let header = slot.any_value().filter(|_| server.has_listeners()).map(|filter| Spelt::header(filter));
+    Spelt::commit(header.as_ref(), slot, Change::new(Replicate::Verbatim, &[event]));
 }

@@ -7,7 +7,9 @@ use crate::base::error::{Error, Result};
 use crate::commands::sketches::{self, MERGED_KEYS, integer};
 use crate::commands::syntax::{KEY, non_empty};
 use crate::host::Piece::{Args, Words};
-use crate::host::{Access, Arg, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, Slot};
+use crate::host::{
+    Access, Arg, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, Slot, check_same_slot,
+};
 use crate::sketch::stored::Stored;
 use crate::sketch::t_digest::{self, MAX_COMPRESSION, TDigest};
 
@@ -129,7 +131,7 @@ fn merge<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         ..=0 => return Err(Error::Message("ERR T-Digest: numkeys needs to be a positive integer")),
         count => rest.split_at_checked(count as usize).ok_or(Error::Arity)?,
     };
-    server.check_same_slot(key, names)?;
+    check_same_slot(server, key, names)?;
     let mut slot = call.write::<TDigest>(key)?;
     let MergeOptions { compression, overrides, keeps_expiry } = merge_options(&slot, words)?;
     let (mut destination, sources) = slot.value_and_others(names, SOURCE_MISSING)?;

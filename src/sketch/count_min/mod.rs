@@ -7,9 +7,9 @@ mod merge;
 mod stored;
 
 use super::grid::{Grid, Size};
-use crate::base::cost::Cost;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::memory::cost::Cost;
 
 /// Where a counter stops.
 pub const FULL: u32 = u32::MAX;

@@ -1,10 +1,10 @@
 //! The RDB type `CMSk-TYPE`: the width, the depth and the count as unsigned values, then the cells as a string.
 
 use super::CountMin;
-use crate::base::block::{Block, Mover};
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::Result;
+use crate::base::memory::block::{Block, Mover};
+use crate::base::memory::cost::Cost;
 use crate::sketch::grid::{Grid, Size};
 use crate::sketch::stored::{RdbReader, RdbType, RdbWriter, Stored, overhead};
 

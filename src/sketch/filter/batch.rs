@@ -24,7 +24,7 @@ pub struct AddMode {
 
 /// The outcome of adding or deleting items.
 #[derive(Debug, Default)]
-pub struct Added {
+pub struct Outcome {
     /// The items dealt with: all of them, unless `error` stopped the rest.
     pub done: usize,
     pub changed: bool,
@@ -35,6 +35,21 @@ pub struct Added {
     /// The layers that were added because the filter was full.
     pub growths: u32,
     pub error: Option<Error>,
+}
+
+impl Outcome {
+    /// The outcome of these items and the ones that followed them.
+    #[inline(always)]
+    pub fn then(self, later: Self) -> Self {
+        Self {
+            done: self.done + later.done,
+            changed: self.changed | later.changed,
+            left_out: self.left_out | later.left_out,
+            resized: self.resized | later.resized,
+            growths: self.growths + later.growths,
+            error: later.error,
+        }
+    }
 }
 
 /// Refills `batch`, and returns the place for its answers, or `None` when the items have run out.
@@ -62,21 +77,13 @@ pub(super) fn next<'a, 'b>(
 pub fn write<'a>(
     mut items: impl Iterator<Item = &'a [u8]>,
     answers: &mut Answers,
-    mut apply: impl FnMut(&[&[u8]], &mut [bool]) -> Added,
-) -> Added {
-    let (mut total, mut batch, before) = (Added::default(), ArrayVec::new(), answers.len());
+    mut apply: impl FnMut(&[&[u8]], &mut [bool]) -> Outcome,
+) -> Outcome {
+    let (mut total, mut batch, before) = (Outcome::default(), ArrayVec::new(), answers.len());
     while total.error.is_none()
         && let Some(answers) = next(&mut items, &mut batch, answers)
     {
-        let Added { done, changed, left_out, resized, growths, error } = apply(&batch, answers);
-        total = Added {
-            done: total.done + done,
-            changed: total.changed | changed,
-            left_out: total.left_out | left_out,
-            resized: total.resized | resized,
-            growths: total.growths + growths,
-            error,
-        };
+        total = total.then(apply(&batch, answers));
     }
     answers.truncate(before + total.done);
     total

@@ -10,9 +10,9 @@ use std::ffi::CStr;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::cost::Cost;
 use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored};
 
 pub const HEADER_CURSOR: u64 = 1;
@@ -131,7 +131,7 @@ pub(crate) fn load<F: Dump>(
     Ok(filter)
 }
 
-pub(crate) fn rewrite<F: Dump>(filter: &F, out: &mut dyn AofWriter) {
+pub fn rewrite<F: Dump>(filter: &F, out: &mut dyn AofWriter) {
     if let Some(whole) = filter.in_one_piece() {
         return out.command(F::LOAD_COMMAND, HEADER_CURSOR, &whole);
     }

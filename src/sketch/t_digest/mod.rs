@@ -16,10 +16,10 @@ use bytemuck::Zeroable;
 
 pub use self::summary::Summary;
 use super::stored::Stored;
-use crate::base::boxed;
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::boxed;
+use crate::base::memory::cost::Cost;
 
 /// The highest compression of a new digest.
 pub const MAX_COMPRESSION: u64 = 1_000_000;

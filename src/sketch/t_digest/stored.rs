@@ -12,10 +12,10 @@
 use std::cell::{OnceCell, RefCell};
 
 use super::{MOST_WEIGHT, Node, TDigest, capacity, sweep};
-use crate::base::block::{Block, Mover};
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::block::{Block, Mover};
+use crate::base::memory::cost::Cost;
 use crate::sketch::stored::{RdbReader, RdbType, RdbWriter, Stored, overhead};
 
 /// Joining nodes rounds their weights, which can take the sum a little past the most that may be added.

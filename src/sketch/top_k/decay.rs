@@ -2,7 +2,7 @@
 //!
 //! The draws come from a counter that is stored with the list, so replicas and a replayed AOF draw the same.
 
-use super::Cell;
+use super::cell::Cell;
 
 /// A draw has 53 bits, so a smaller chance never comes up.
 const LEAST_CHANCE: f64 = 1.0 / (1u64 << 53) as f64;
@@ -34,6 +34,16 @@ impl Decay {
         Self { base, draws, most }
     }
 
+    /// The cell once an item has added its units to it.
+    #[inline(always)]
+    pub(super) fn add(&mut self, cell: Cell, fingerprint: u32, units: u32) -> Cell {
+        if cell.count == 0 || cell.fingerprint == fingerprint {
+            Cell { fingerprint, count: cell.count.saturating_add(units) }
+        } else {
+            self.wear(cell, fingerprint, units)
+        }
+    }
+
     /// About the most draws that wearing one cell takes. A unit takes at most one. And on average the
     /// largest increment is spent, or has emptied the cell, within half of `most` draws.
     #[inline(always)]
@@ -54,7 +64,7 @@ impl Decay {
 
     /// If the count reaches 0, the item takes the cell with the units that are left, including the last.
     #[inline(always)]
-    pub(super) fn wear(&mut self, cell: Cell, fingerprint: u32, units: u32) -> Cell {
+    fn wear(&mut self, cell: Cell, fingerprint: u32, units: u32) -> Cell {
         if cell.count > self.most {
             return cell;
         }

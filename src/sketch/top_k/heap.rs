@@ -4,10 +4,10 @@
 
 use hashbrown::HashTable;
 
-use crate::base::block::Mover;
-use crate::base::boxed;
-use crate::base::cost::Cost;
 use crate::base::error::{Error, Result};
+use crate::base::memory::block::Mover;
+use crate::base::memory::boxed;
+use crate::base::memory::cost::Cost;
 
 /// What a slot of the heap holds.
 pub struct Slot<'a> {

@@ -4,20 +4,22 @@
 //! wears down those of others, with a chance that falls as their count rises. So frequent items keep their
 //! cells. A heap holds the `k` items with the highest counts.
 
+mod cell;
 mod decay;
 mod heap;
 mod stored;
 mod work;
 
+pub use self::cell::CELL_BYTES;
+use self::cell::Cell;
 use self::decay::Decay;
 use self::heap::Heap;
 use super::grid::{self, Grid, Size};
 use super::stored::Stored;
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::Result;
+use crate::base::memory::cost::Cost;
 
-pub const CELL_BYTES: usize = 8;
 /// The longest list that can be created.
 pub const MAX_K: u32 = 10_000_000;
 /// The memory guard is not asked about a call whose items are shorter than this.
@@ -42,41 +44,6 @@ impl TopKParams {
             size: Size { width: (16 * u64::from(k)).clamp(256, 2 * u64::from(k) + (1 << 20)), depth: 4 },
             ..Self::redisbloom(k)
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Cell {
-    fingerprint: u32,
-    count: u32,
-}
-
-impl Cell {
-    #[inline(always)]
-    fn of(bytes: [u8; CELL_BYTES]) -> Self {
-        let word = u64::from_le_bytes(bytes);
-        Self { fingerprint: word as u32, count: (word >> 32) as u32 }
-    }
-
-    #[inline(always)]
-    fn bytes(self) -> [u8; CELL_BYTES] {
-        (u64::from(self.count) << 32 | u64::from(self.fingerprint)).to_le_bytes()
-    }
-
-    /// The cell once an item has added its units to it.
-    #[inline(always)]
-    fn after(self, fingerprint: u32, units: u32, decay: &mut Decay) -> Self {
-        if self.count == 0 || self.fingerprint == fingerprint {
-            Self { fingerprint, count: self.count.saturating_add(units) }
-        } else {
-            decay.wear(self, fingerprint, units)
-        }
-    }
-
-    /// The count if the cell is the item's, or else 0.
-    #[inline(always)]
-    fn count_of(self, fingerprint: u32) -> u32 {
-        std::hint::select_unpredictable(self.fingerprint == fingerprint, self.count, 0)
     }
 }
 
@@ -123,7 +90,7 @@ impl TopK {
             |grid::Spot { item, cells: indexes, fingerprint }| {
                 let (units, mut best) = (units.next().unwrap_or(0), 0);
                 for &index in indexes {
-                    let cell = Cell::of(cells[index]).after(fingerprint, units, &mut self.decay);
+                    let cell = self.decay.add(Cell::of(cells[index]), fingerprint, units);
                     (cells[index], best) = (cell.bytes(), best.max(cell.count_of(fingerprint)));
                 }
                 answer(if best < self.heap.least() {

@@ -8,10 +8,10 @@
 use super::decay::Decay;
 use super::heap::Heap;
 use super::{CELL_BYTES, TopK};
-use crate::base::block::{Block, Mover};
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::block::{Block, Mover};
+use crate::base::memory::cost::Cost;
 use crate::sketch::grid::{Grid, Size};
 use crate::sketch::stored::{RdbReader, RdbType, RdbWriter, Stored, overhead};
 

@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use super::{Cell, TopK};
+use super::TopK;
+use super::cell::Cell;
 use crate::base::error::{Error, Result};
 use crate::sketch::grid::{MAX_DEPTH, Spot};
 
@@ -41,7 +42,7 @@ impl TopK {
             copies.try_reserve(indexes.len()).or(Err(Error::AllocationFailed { needed }))?;
             for &index in indexes {
                 let (cell, before) = (copies.entry(index).or_insert(Cell::of(cells[index])), decay.draws);
-                *cell = cell.after(fingerprint, units, &mut decay);
+                *cell = decay.add(*cell, fingerprint, units);
                 left = left.checked_sub(decay.draws.wrapping_sub(before).into()).ok_or(TOO_SLOW)?;
             }
             Ok(())

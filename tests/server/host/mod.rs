@@ -1,11 +1,11 @@
 //! What the module does for values of any type: loading, saving, replication and memory.
 
 pub mod aof;
-pub mod citizen;
 pub mod damage;
 pub mod failed_replay;
 mod forged;
 mod format_2;
+pub mod generic_commands;
 mod huge_pages;
 mod listeners;
 pub mod loading;
@@ -21,4 +21,3 @@ mod settings;
 mod subscribers;
 mod swapdb;
 mod sweeper;
-mod waiting;

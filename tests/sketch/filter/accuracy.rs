@@ -102,5 +102,5 @@ fn sizes_stay_close_to_redisblooms() {
         assert!(filter.size() as f64 <= f64::from(theirs) * ratio, "{params:?}: {}", filter.size());
     }
     assert!(world.create(Params::DEFAULT).size() <= 248);
-    assert!(Blueprint::new(native(0.01, 5_000_000_000), &world).unwrap().size() < 7_200_000_000);
+    assert!(Blueprint::new(native(0.01, 5_000_000_000), &world).unwrap().estimate().size < 7_200_000_000);
 }

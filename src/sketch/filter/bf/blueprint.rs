@@ -1,71 +1,48 @@
 //! A filter that is described and checked but has next to no memory yet. Creation, BF.PLAN and the
 //! loading of dumps all start here, so the price is known before anything large is allocated.
 
-use super::layered::plan::LayeredPlan;
+use super::layered::Layered;
 use super::small::Small;
 use super::{BloomFilter, Form};
-use crate::base::boxed;
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
-use crate::sketch::filter::bloom::native::header;
-use crate::sketch::filter::params::{self, Format, Params};
+use crate::base::memory::boxed;
+use crate::base::memory::cost::Cost;
+use crate::sketch::filter::params::{self, Estimate, Format, Params};
 use crate::sketch::filter::window::Window;
-use crate::sketch::stored::overhead;
+use crate::sketch::filter::{Filter, header};
+use crate::sketch::stored::{Stored, overhead};
 
 #[derive(Debug)]
-pub struct Blueprint(Planned);
-
-#[derive(Debug)]
-enum Planned {
-    Small(Small),
-    Layered(LayeredPlan),
-    /// With whether it waits for chunks.
-    Window(Window, bool),
-}
-
-/// Checks the parameters, and draws a seed if they need one.
-#[inline(always)]
-fn seeded(params: Params) -> Result<Params> {
-    params.check()?;
-    Ok(Params {
-        seed: params.seed.or_else(|| (params.format == Format::Native).then(params::random_seed)),
-        ..params
-    })
-}
-
-impl BloomFilter {
-    /// Hands a new, empty filter to `store`. Users create millions of small ones, so those need no
-    /// blueprint, and are not copied about as a returned value would be.
-    #[inline(always)]
-    pub fn create(params: Params, env: &dyn Env, store: impl FnOnce(Self)) -> Result<()> {
-        let params = seeded(params)?;
-        let Some((layout, len)) = Small::plan(&params) else {
-            return Blueprint::new(params, env)?.build(env).map(store);
-        };
-        env::admit(env, overhead::<Self>() + Cost::of_block(len as u64), 0)?;
-        store(Self(Form::Small(Small::new(&params, layout, boxed::zeroed(len)?))));
-        Ok(())
-    }
+pub struct Blueprint {
+    filter: BloomFilter,
+    /// Whether the filter is not empty, and so will wait for its chunks.
+    waits: bool,
 }
 
 impl Blueprint {
-    /// A new, empty filter.
+    /// A new, empty filter. A native one without a seed gets a random one.
+    #[inline(always)]
     pub fn new(params: Params, env: &dyn Env) -> Result<Self> {
-        let params = seeded(params)?;
-        Ok(Self(if let Some((layout, len)) = Small::plan(&params) {
-            Planned::Small(Small::new(&params, layout, boxed::zeroed(len)?))
-        } else if Window::suits(&params) {
-            Planned::Window(Window::new(&params, env.now()), false)
-        } else {
-            Planned::Layered(LayeredPlan::new(params, env)?)
-        }))
+        params.check()?;
+        let seed = params.seed.or_else(|| (params.format == Format::Native).then(params::random_seed));
+        let params = Params { seed, ..params };
+        let form = match Small::plan(&params) {
+            Some((layout, len)) => Form::Small(Small::new(&params, layout, boxed::zeroed(len)?)),
+            None if Window::suits(&params) => Form::Window(Window::new(&params, env.now())),
+            None => return Layered::plan(params, env).map(Self::layered),
+        };
+        Ok(Self { filter: BloomFilter(form), waits: false })
+    }
+
+    fn layered(layered: Layered) -> Self {
+        Self { waits: layered.missing > 0, filter: BloomFilter(Form::Layered(Box::new(layered))) }
     }
 
     /// An empty filter that `other` can be merged into.
     pub fn like(other: &BloomFilter, env: &dyn Env) -> Result<Self> {
-        match &other.0 {
-            Form::Layered(layered) => Ok(Self(Planned::Layered(LayeredPlan::new(layered.params(), env)?))),
+        match other.0 {
+            Form::Layered(_) => Layered::plan(other.params(), env).map(Self::layered),
             _ => Self::new(other.params(), env),
         }
     }
@@ -73,68 +50,51 @@ impl Blueprint {
     /// The filter that a header of either format describes.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         if !bytes.starts_with(header::MAGIC) {
-            return Ok(Self(Planned::Layered(LayeredPlan::decode_redisbloom(bytes)?)));
+            return Layered::decode_redisbloom(bytes).map(Self::layered);
         }
         let (version, params, dump_epoch, mut rest) = header::decode(bytes)?;
-        let planned = match version {
-            header::WHOLE_VERSION => Planned::Small(Small::decode(&params, dump_epoch, &mut rest)?),
+        let of = |form, waits| Self { filter: BloomFilter(form), waits };
+        let blueprint = match version {
+            header::WHOLE_VERSION => of(Form::Small(Small::decode(&params, dump_epoch, &mut rest)?), false),
             header::WINDOW_VERSION => {
-                let (window, waits) = Window::decode(&params, &mut rest)?;
-                Planned::Window(window, waits)
+                Window::decode(&params, &mut rest).map(|it| of(Form::Window(it.0), it.1))?
             }
-            _ => Planned::Layered(LayeredPlan::decode(params, dump_epoch, &mut rest)?),
+            _ => Self::layered(Layered::decode(params, dump_epoch, &mut rest)?),
         };
-        if rest.is_empty() { Ok(Self(planned)) } else { Err(Error::Damaged("the header is too long")) }
+        if rest.is_empty() { Ok(blueprint) } else { Err(Error::Damaged("the header is too long")) }
     }
 
-    #[inline(always)]
-    pub fn size(&self) -> u64 {
-        overhead::<BloomFilter>().bytes
-            + match &self.0 {
-                Planned::Small(small) => small.bits().bytes().len() as u64,
-                Planned::Layered(plan) => plan.size(),
-                Planned::Window(window, _) => window.bytes(),
-            }
+    pub fn estimate(&self) -> Estimate {
+        let (size, capacity) = (self.filter.size(), self.filter.params().capacity);
+        // A small filter turns into a layered one when it grows.
+        let unpacking = match &self.filter.0 {
+            Form::Small(small) => small.layered().cost().bytes - small.bits().bytes().len() as u64,
+            _ => 0,
+        };
+        self.filter.describe(|facts| Estimate {
+            capacity,
+            size,
+            full_size: size + facts.later_bytes(),
+            next_step: facts.next_step().map(|step| step + unpacking),
+        })
     }
 
-    /// The size at capacity, which is more than [`Self::size`] for a filter that allocates as it goes.
-    #[inline(always)]
-    pub fn steady_size(&self) -> u64 {
-        self.size()
-            + match &self.0 {
-                Planned::Small(_) => 0,
-                Planned::Layered(plan) => plan.later_bytes(),
-                Planned::Window(window, _) => window.later_bytes().0,
-            }
-    }
-
-    /// The bytes that the first growth step would add, if the filter can grow.
-    pub fn next_step(&self) -> Option<u64> {
-        match &self.0 {
-            Planned::Small(small) => Some(
-                small.layered().next_step()? + small.layered().size() + overhead::<BloomFilter>().bytes
-                    - self.size(),
-            ),
-            Planned::Layered(plan) => plan.next_step(),
-            Planned::Window(window, _) => window.later_bytes().1,
-        }
-    }
-
-    /// Allocates the filter, if the surroundings have room for it.
+    /// Allocates the filter, if the surroundings have room for it. A new window needs room for its capacity.
     #[inline(always)]
     pub fn build(self, env: &dyn Env) -> Result<BloomFilter> {
-        let admit = |size| env::admit(env, Cost::of_bytes(size), 0);
-        let steady_size = self.steady_size();
-        Ok(match self.0 {
-            Planned::Small(small) => admit(steady_size).map(|()| BloomFilter(Form::Small(small)))?,
-            Planned::Layered(plan) => BloomFilter::of(plan.build(overhead::<BloomFilter>(), env)?),
-            Planned::Window(mut window, true) => {
-                window.expect_chunks(env).map(|()| BloomFilter(Form::Window(window)))?
+        let (Self { mut filter, waits }, mut later) = (self, Cost::default());
+        if filter.clock().is_some() && !waits {
+            env.check_clock()?;
+            later = Cost::of_bytes(filter.describe(|facts| facts.later_bytes()));
+        }
+        match &mut filter.0 {
+            Form::Layered(layered) => {
+                layered.allocate(overhead::<BloomFilter>() + later, env)?;
+                filter.pack();
             }
-            Planned::Window(window, false) => {
-                env.check_clock()?;
-                admit(steady_size).map(|()| BloomFilter(Form::Window(window)))?
-            }
-        })
+            Form::Window(window) if waits => window.expect_chunks(env)?,
+            _ => env::admit(env, Cost::of_bytes(filter.size()) + later, 0)?,
+        }
+        Ok(filter)
     }
 }

@@ -1,24 +1,21 @@
 //! The filter that a key of the `BF` commands holds.
 
 pub mod blueprint;
-pub(crate) mod layered;
+mod layered;
 mod merge;
 mod small;
 pub mod stored;
 
-use self::blueprint::Blueprint;
-use self::layered::Layered;
+use self::layered::{Body, Layered};
 use self::small::Small;
 use super::Filter;
-use super::batch::Added;
-pub use super::bloom::kind::Counts;
-pub use super::bloom::layer::LayerFacts;
+use super::batch::Outcome;
+use super::facts::{Counts, Facts, LayerFacts};
 use super::params::{Format, Params, REPLAY_SEED};
+use super::slices::Clock;
 use super::window::Window;
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::base::faults::{Coming, Faults};
-use crate::base::pages::Touch;
 
 #[derive(Debug)]
 pub struct BloomFilter(Form);
@@ -36,15 +33,17 @@ const _: () = assert!(size_of::<Option<BloomFilter>>() == 48);
 impl BloomFilter {
     /// The filter in its smallest form.
     fn of(layered: Layered) -> Self {
-        Self(Small::of(&layered).map_or_else(|| Form::Layered(Box::new(layered)), Form::Small))
+        let mut filter = Self(Form::Layered(Box::new(layered)));
+        filter.pack();
+        filter
     }
 
-    /// Reads a window, or any other filter as layers.
-    fn read<R>(&self, layers: impl FnOnce(&Layered) -> R, window: impl FnOnce(&Window) -> R) -> R {
-        match &self.0 {
-            Form::Small(small) => layers(&small.layered()),
-            Form::Layered(layered) => layers(layered),
-            Form::Window(it) => window(it),
+    /// Turns a layered filter into a small one, if it fits in one.
+    fn pack(&mut self) {
+        if let Form::Layered(layered) = &self.0
+            && let Some(small) = Small::of(layered)
+        {
+            self.0 = Form::Small(small);
         }
     }
 
@@ -54,26 +53,35 @@ impl BloomFilter {
         layers: impl FnOnce(&mut Layered) -> R,
         window: impl FnOnce(&mut Window) -> R,
     ) -> R {
-        match &mut self.0 {
+        let result = match &mut self.0 {
             Form::Small(small) => {
-                let mut layered = small.layered();
+                let mut layered = Box::new(small.layered());
                 let result = layers(&mut layered);
-                *self = Self::of(layered);
+                self.0 = Form::Layered(layered);
                 result
             }
-            Form::Layered(layered) => {
-                let result = layers(layered);
-                if let Some(small) = Small::of(layered) {
-                    self.0 = Form::Small(small);
-                }
-                result
-            }
+            Form::Layered(layered) => layers(layered),
             Form::Window(it) => window(it),
+        };
+        self.pack();
+        result
+    }
+
+    fn describe<R>(&self, read: impl FnOnce(&dyn Facts) -> R) -> R {
+        match &self.0 {
+            Form::Small(small) => read(small.layered().kind()),
+            Form::Layered(layered) => read(layered.kind()),
+            Form::Window(window) => read(window),
         }
     }
 
-    /// The short way to add an item. It says whether the filter changed, and never changes its size.
-    /// `None` means that nothing was done, and that the item needs [`Filter::add`].
+    #[inline(always)]
+    fn body(&self) -> Option<&Body> {
+        if let Form::Layered(layered) = &self.0 { Some(&layered.body) } else { None }
+    }
+
+    /// Adds one item without the work of a batch, and says whether it was new. `None` means that nothing was done,
+    /// because the filter is a window or would have to grow.
     #[inline(always)]
     pub fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
         match &mut self.0 {
@@ -81,30 +89,30 @@ impl BloomFilter {
                 let mut new = [false];
                 (small.add(&[item], &mut new) == 1).then_some(new[0])
             }
-            Form::Layered(layered) => layered.try_add_one(item),
+            Form::Layered(layered) => match &mut layered.body {
+                Body::Native(chain) => chain.try_add_one(item),
+                Body::RedisBloom(chain) => chain.try_add_one(item),
+                Body::Generations(_) => None,
+            },
             Form::Window(_) => None,
         }
     }
 
-    /// Moves a filter that depends on the clock on to `now`, and says whether it was behind.
+    /// Moves a window on to `now`, and says whether it was behind.
     pub fn advance(&mut self, now: u64) -> bool {
-        self.time().is_some() && self.write(|layered| layered.advance(now), |window| window.advance(now))
+        self.clock().is_some() && self.write(|layered| layered.advance(now), |window| window.advance(now))
     }
 
     pub fn params(&self) -> Params {
-        if let Form::Small(small) = &self.0 {
-            small.params()
-        } else {
-            self.read(Layered::params, Window::params)
-        }
+        if let Form::Small(small) = &self.0 { small.params() } else { self.describe(|facts| facts.params()) }
     }
 
     pub fn counts(&self, env: &dyn Env) -> Counts {
-        self.read(|layered| layered.counts(env), |window| window.counts(env))
+        self.describe(|facts| facts.counts(env))
     }
 
     pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
-        self.read(|layered| layered.facts(env), |window| window.facts(env))
+        self.describe(|facts| facts.layer_facts(env))
     }
 
     /// The false-positive rate to expect from the filter as it stands.
@@ -112,51 +120,54 @@ impl BloomFilter {
         self.facts(env).iter().fold(0.0, |rate, layer| rate + layer.current_rate * (1.0 - rate))
     }
 
-    /// The layers that were added because the filter was full.
+    /// How many layers were added because the filter was full.
     pub fn growths(&self) -> usize {
-        self.read(Layered::growths, |window| window.layers() - 1)
+        self.describe(|facts| facts.growths())
     }
 }
 
 impl Filter for BloomFilter {
-    #[inline]
+    #[inline(always)]
     fn format(&self) -> Format {
-        if let Form::Layered(layered) = &self.0 { layered.format() } else { Format::Native }
+        if let Some(Body::RedisBloom(_)) = self.body() { Format::RedisBloom } else { Format::Native }
     }
 
     #[inline(always)]
     fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
-        if let Form::Layered(layered) = &self.0 {
-            return layered.contains_one(item, env);
+        match self.body() {
+            Some(Body::Native(chain)) => chain.contains_one(item),
+            Some(Body::RedisBloom(chain)) => chain.contains_one(item),
+            _ => {
+                let mut found = [false];
+                self.contains_batch(&[item], &mut found, env);
+                found[0]
+            }
         }
-        let mut found = [false];
-        self.contains_batch(&[item], &mut found, env);
-        found[0]
     }
 
     #[inline(always)]
     fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
         match &self.0 {
             Form::Small(small) => small.contains(items, found),
-            Form::Layered(layered) => layered.contains_batch(items, found, env),
+            Form::Layered(layered) => layered.kind().contains(items, found, env),
             Form::Window(window) => window.contains(items, found, env),
         }
     }
 
     #[inline(always)]
-    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Outcome {
         match &mut self.0 {
             Form::Small(small) => {
                 let done = small.add(items, new);
-                let added = Added { done, changed: new.contains(&true), ..Added::default() };
+                let added = Outcome { done, changed: new.contains(&true), ..Outcome::default() };
                 if done == items.len() {
                     return added;
                 }
-                let rest = |layered: &mut Layered| layered.add_batch(&items[done..], &mut new[done..], env);
-                let more = self.write(rest, |_| Added::default());
-                Added { done: done + more.done, changed: added.changed | more.changed, ..more }
+                let rest =
+                    |layered: &mut Layered| layered.kind_mut().add(&items[done..], &mut new[done..], env);
+                added.then(self.write(rest, |_| Outcome::default()))
             }
-            Form::Layered(layered) => layered.add_batch(items, new, env),
+            Form::Layered(layered) => layered.kind_mut().add(items, new, env),
             Form::Window(window) => window.add(items, new, env),
         }
     }
@@ -165,61 +176,35 @@ impl Filter for BloomFilter {
         self.write(Layered::clear, Window::clear)
     }
 
-    fn foresee(&self, call: Coming, env: &dyn Env) -> Faults {
-        match &self.0 {
-            Form::Small(small) if call.touch == Touch::Read || small.has_room_for(call.count as u64) => {
-                Faults::default()
-            }
-            _ => self.read(|layered| layered.foresee(call, env), |_| Faults::default()),
-        }
-    }
-
     fn probes_after(&self, items: u64) -> usize {
         match &self.0 {
             Form::Small(small) if small.has_room_for(items) => small.probes(),
-            _ => self.read(|layered| layered.probes_after(items), |window| window.layers() + 1),
+            _ => self.describe(|facts| facts.probes_after(items)),
         }
     }
 
     #[inline(always)]
     fn may_be_sized_by_settings(&self) -> bool {
-        let seed = match &self.0 {
-            Form::Small(small) => small.params().seed,
-            Form::Layered(layered) => layered.seed(),
-            Form::Window(window) => window.params().seed,
+        let seed = match self.body() {
+            Some(Body::Native(chain)) => Some(chain.scheme.seed),
+            _ => self.params().seed,
         };
         seed.is_none_or(|seed| seed == REPLAY_SEED)
     }
 
     #[inline(always)]
-    fn time(&self) -> Option<u64> {
-        match &self.0 {
-            Form::Small(_) => None,
-            Form::Layered(layered) => layered.time(),
-            Form::Window(window) => Some(window.time()),
+    fn clock(&self) -> Option<Clock> {
+        match (&self.0, self.body()) {
+            (Form::Window(window), _) => Some(window.clock()),
+            (_, Some(Body::Generations(window))) => Some(window.clock()),
+            _ => None,
         }
-    }
-
-    fn lifetime_ms(&self) -> Option<u64> {
-        self.params().window.map(|seconds| u64::from(seconds.get()) * 1000)
-    }
-
-    #[inline(always)]
-    fn is_behind(&self, now: u64) -> bool {
-        self.time().is_some() && self.read(|layered| layered.is_behind(now), |window| window.is_behind(now))
-    }
-
-    fn restarted(&self, env: &dyn Env) -> Result<Option<Self>> {
-        self.time().map(|_| Blueprint::like(self, env)?.build(env)).transpose()
     }
 
     #[inline(always)]
     fn catch_up(&mut self, env: &dyn Env) -> Result<bool> {
-        if self.time().is_none() {
-            return Ok(false);
-        }
+        let Some(clock) = self.clock() else { return Ok(false) };
         env.check_clock()?;
-        let now = env.now();
-        Ok(self.is_behind(now) && env.knows_write_time() && self.advance(now))
+        Ok(clock.is_behind(env.now()) && env.knows_write_time() && self.advance(env.now()))
     }
 }

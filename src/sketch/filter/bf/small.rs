@@ -6,17 +6,20 @@ use std::cell::Cell;
 
 use bytes::{Buf, BufMut};
 
-use super::layered::Layered;
-use crate::base::bits::Bits;
-use crate::base::block::{Block, Mover};
-use crate::base::boxed;
+use super::layered::{Body, Layered};
 use crate::base::cpu::Kernel;
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
+use crate::base::memory::bits::Bits;
+use crate::base::memory::block::{Block, Mover};
+use crate::base::memory::boxed;
 use crate::sketch::filter::bloom::chain::Chain;
-use crate::sketch::filter::bloom::layer::{Layer, Layout, Store, View};
+use crate::sketch::filter::bloom::layer::{BloomLayer, Layout, View};
+use crate::sketch::filter::bloom::native::Native;
 use crate::sketch::filter::bloom::native::blocked::Blocked;
-use crate::sketch::filter::bloom::native::{Native, header};
+use crate::sketch::filter::facts::Facts;
+use crate::sketch::filter::header;
+use crate::sketch::filter::layers::Store;
 use crate::sketch::filter::params::{Format, Params};
 
 /// The largest layer that is kept like this. It stays in the CPU's cache, so it needs no prefetching.
@@ -79,11 +82,11 @@ impl Small {
 
     /// A copy of a whole filter, if it is small.
     pub fn of(filter: &Layered) -> Option<Self> {
-        let (layer, dump_epoch) = filter.only_native_layer()?;
-        let params = filter.params();
+        let Layered { body: Body::Native(chain), missing: 0, dump_epoch } = filter else { return None };
+        let ([layer], params) = (&*chain.layers, chain.params()) else { return None };
         Self::plan(&params).filter(|&plan| plan == (layer.layout, layer.store.bits.len()))?;
         let small = Self::new(&params, layer.layout, layer.store.bits.bytes().into());
-        Some(Self { dump_epoch: dump_epoch.try_into().ok()?, items: layer.store.items as u16, ..small })
+        Some(Self { dump_epoch: (*dump_epoch).try_into().ok()?, items: layer.store.items as u16, ..small })
     }
 
     pub fn layered(&self) -> Layered {
@@ -92,10 +95,8 @@ impl Small {
             capacity: self.capacity.into(),
             items: self.items.into(),
         };
-        Layered::native(
-            Chain::new(Native::plain(&self.params()), Layer { store, layout: self.layout() }),
-            self.dump_epoch.into(),
-        )
+        let chain = Chain::new(Native::plain(&self.params()), BloomLayer { store, layout: self.layout() });
+        Layered::whole(Body::Native(chain), self.dump_epoch.into())
     }
 
     pub fn params(&self) -> Params {

@@ -5,17 +5,17 @@ use std::ffi::CStr;
 use either::Either;
 
 use super::blueprint::Blueprint;
-use super::layered::Layered;
+use super::layered::{Body, Layered};
 use super::{BloomFilter, Form};
-use crate::base::block::{Block, Mover};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::memory::block::{Block, Mover};
 use crate::sketch::filter::bloom::chain::Chain;
-use crate::sketch::filter::bloom::redisbloom::{RedisBloom, encoding};
+use crate::sketch::filter::bloom::native;
+use crate::sketch::filter::bloom::redisbloom::{self, RedisBloom, encoding};
 use crate::sketch::filter::dump::{self, Chunk, Dump};
-use crate::sketch::filter::window::Window;
-use crate::sketch::filter::{Filter, bloom, table};
-use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored, overhead};
+use crate::sketch::filter::{layers, table};
+use crate::sketch::stored::{RdbReader, RdbType, RdbWriter, Stored, overhead};
 
 /// Holds a dump. It is also for a half-loaded filter in RedisBloom's format, a state that
 /// RedisBloom's own type cannot express.
@@ -25,7 +25,8 @@ pub const REDISBLOOM_TYPE: RdbType = RdbType { name: c"MBbloom--", encoding: enc
 impl BloomFilter {
     #[inline]
     fn whole_redisbloom(&self) -> Option<&Chain<RedisBloom>> {
-        if let Form::Layered(layered) = &self.0 { layered.whole_redisbloom() } else { None }
+        let Some(Body::RedisBloom(chain)) = self.body() else { return None };
+        self.check_whole().ok().map(|()| chain)
     }
 }
 
@@ -49,11 +50,7 @@ impl Stored for BloomFilter {
         if rdb_type == BLOOMLINE_TYPE {
             return dump::load(rdb_type, encoding, input, env);
         }
-        Ok(Self::of(Layered::redisbloom(encoding::load(input, encoding, env)?)))
-    }
-
-    fn rewrite(&self, out: &mut dyn AofWriter) {
-        dump::rewrite(self, out);
+        Ok(Self::of(Layered::whole(Body::RedisBloom(encoding::load(input, encoding, env)?), 0)))
     }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {
@@ -69,7 +66,7 @@ impl Stored for BloomFilter {
         overhead::<Self>().bytes
             + match &self.0 {
                 Form::Small(small) => small.bits().bytes().len() as u64,
-                Form::Layered(layered) => layered.size(),
+                Form::Layered(layered) => layered.cost().bytes,
                 Form::Window(window) => window.bytes(),
             }
     }
@@ -77,7 +74,7 @@ impl Stored for BloomFilter {
     fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
         match &self.0 {
             Form::Small(small) => Either::Left(Some(small.bits()).into_iter()),
-            Form::Layered(layered) => Either::Right(layered.blocks()),
+            Form::Layered(layered) => Either::Right(layers::stores(layered.kind()).map(|it| it.bits.block())),
             Form::Window(_) => Either::Left(None.into_iter()),
         }
     }
@@ -106,7 +103,7 @@ impl Stored for BloomFilter {
     fn check_whole(&self) -> Result<()> {
         let waits_after = match &self.0 {
             Form::Small(_) => None,
-            Form::Layered(layered) => layered.waits_after(),
+            Form::Layered(layered) => (layered.missing > 0).then(|| layered.loaded_cursor()),
             Form::Window(window) => window.waits_after(),
         };
         waits_after.map_or(Ok(()), |cursor| Err(Error::HalfLoaded { family: "BF", cursor }))
@@ -114,9 +111,12 @@ impl Stored for BloomFilter {
 
     #[inline]
     fn wake_time(&self) -> Option<u64> {
-        self.time()
-            .filter(|_| self.check_whole().is_ok())
-            .and_then(|_| self.read(Layered::wake_time, Window::wake_time))
+        let time = match (&self.0, self.body()) {
+            (Form::Window(window), _) => window.wake_time(),
+            (_, Some(Body::Generations(window))) => window.wake_time(),
+            _ => None,
+        };
+        time.filter(|_| self.check_whole().is_ok())
     }
 
     #[inline]
@@ -132,7 +132,8 @@ impl Stored for BloomFilter {
 
     #[inline(always)]
     fn prefetch_for(item: &[u8]) {
-        bloom::hint::prefetch_for(item);
+        native::HINT.with(|hint| hint.prefetch_for(item));
+        redisbloom::HINT.with(|hint| hint.prefetch_for(item));
         table::hint::prefetch_for(item);
     }
 }
@@ -141,7 +142,11 @@ impl Dump for BloomFilter {
     const LOAD_COMMAND: &'static CStr = c"BF.LOADCHUNK";
 
     fn header(&self) -> Vec<u8> {
-        self.read(Layered::header, Window::header)
+        match &self.0 {
+            Form::Small(small) => small.layered().header(),
+            Form::Layered(layered) => layered.header(),
+            Form::Window(window) => window.header(),
+        }
     }
 
     fn in_one_piece(&self) -> Option<Vec<u8>> {
@@ -178,9 +183,6 @@ impl Dump for BloomFilter {
     }
 
     fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
-        self.write(
-            |layered| layered.load_chunk(cursor, data, env),
-            |window| window.load_chunk(cursor, data, env),
-        )
+        self.write(|layered| layered.load_chunk(cursor, data), |window| window.load_chunk(cursor, data, env))
     }
 }

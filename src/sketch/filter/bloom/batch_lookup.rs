@@ -5,7 +5,7 @@
 //! from the batch. No loop branches on a value that it has just loaded, so that cache misses can
 //! overlap.
 
-use super::layer::{Layer, Layout, View};
+use super::layer::{BloomLayer, Layout, View};
 use crate::base::cpu::Kernel;
 use crate::base::hash::Hash;
 use crate::sketch::filter::pending::{BATCH, Pending};
@@ -27,7 +27,7 @@ pub fn opening_probes<S: Layout>(items: usize) -> u32 {
 #[inline(always)]
 pub fn absent<S: Layout>(
     kernel: Kernel,
-    layers: &[Layer<S>],
+    layers: &[BloomLayer<S>],
     mut fetched: usize,
     hashes: &[Hash],
     mut pending: Pending,
@@ -80,7 +80,7 @@ pub fn absent<S: Layout>(
 /// Looks up a single item. To overlap its cache misses, it prefetches `probes` probes of the newest
 /// layer and the first probes of the others before it tests any.
 #[inline(always)]
-pub fn held_by_any<S: Layout>(kernel: Kernel, layers: &[Layer<S>], hash: Hash, mut probes: u32) -> bool {
+pub fn held_by_any<S: Layout>(kernel: Kernel, layers: &[BloomLayer<S>], hash: Hash, mut probes: u32) -> bool {
     for group in layers.rchunks(IN_FLIGHT / 2) {
         for (age, layer) in group.iter().rev().enumerate() {
             layer.view().prefetch_first(hash, probes);

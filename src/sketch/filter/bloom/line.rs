@@ -10,8 +10,8 @@
 //! Every kernel reads and writes exactly the bits that the portable one does.
 #![allow(unsafe_code)]
 
-use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::{Isa, Kernel};
+use crate::base::memory::cache::LINE_BYTES;
 
 pub type Line = [u8; LINE_BYTES];
 

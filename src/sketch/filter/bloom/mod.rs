@@ -2,11 +2,9 @@
 
 pub mod batch_lookup;
 pub mod chain;
-mod foresee;
-pub mod hint;
+pub mod generations;
 pub mod kind;
 pub mod layer;
 pub mod line;
 pub mod native;
-mod plain;
 pub mod redisbloom;

@@ -4,16 +4,15 @@ mod header;
 pub mod stored;
 
 use super::Filter;
-use super::batch::{AddMode, Added};
+use super::batch::{AddMode, Outcome};
 use super::cf_params::{CfCounts, CfParams};
+use super::cuckoo::{self, Cuckoo};
 use super::params::{self, Estimate, Format};
 use super::table::multiset::Multiset;
 use super::table::repeats::Repeats;
 use super::table::{Design, Table};
 use crate::base::env::Env;
 use crate::base::error::{Error, Refusal, Result};
-use crate::base::faults::{Coming, Faults};
-use crate::sketch::cuckoo::{self, Cuckoo};
 use crate::sketch::stored::overhead;
 
 const FULL: Error = Error::Refused("Filter is full");
@@ -151,10 +150,10 @@ impl DeletableFilter {
 
     /// Runs a change, and notes what it did to the size.
     #[inline(always)]
-    fn measured(&mut self, change: impl FnOnce(&mut Body) -> Added) -> Added {
+    fn measured(&mut self, change: impl FnOnce(&mut Body) -> Outcome) -> Outcome {
         let before = self.extent();
         let (added, after) = (change(&mut self.0), self.extent());
-        Added { resized: after != before, growths: after.0.saturating_sub(before.0) as u32, ..added }
+        Outcome { resized: after != before, growths: after.0.saturating_sub(before.0) as u32, ..added }
     }
 
     /// How often the item may have been added, less its deletions. It is never too low.
@@ -167,7 +166,7 @@ impl DeletableFilter {
 
     /// Adds one copy of the item. `max_layers` applies only to a filter in RedisBloom's format.
     #[inline(always)]
-    pub fn add_one(&mut self, item: &[u8], max_layers: usize, env: &dyn Env) -> Added {
+    pub fn add_one(&mut self, item: &[u8], max_layers: usize, env: &dyn Env) -> Outcome {
         self.measured(
             #[inline(always)]
             |body| {
@@ -176,11 +175,11 @@ impl DeletableFilter {
                     Body::RedisBloom(filter) => add_to_cuckoo(filter, filter.hash_one(item), max_layers, env),
                 };
                 let changed = outcome.is_ok();
-                Added {
+                Outcome {
                     done: changed.into(),
                     changed,
                     error: outcome.err().map(reworded),
-                    ..Added::default()
+                    ..Outcome::default()
                 }
             },
         )
@@ -194,7 +193,7 @@ impl DeletableFilter {
         mode: AddMode,
         max_layers: usize,
         env: &dyn Env,
-    ) -> Added {
+    ) -> Outcome {
         self.measured(|body| {
             let stop = match body {
                 Body::Native(native) => native.set.add_batch(items, added, mode, env),
@@ -215,13 +214,13 @@ impl DeletableFilter {
             let (done, error) =
                 stop.map_or((items.len(), None), |(done, error)| (done, Some(reworded(error))));
             let left_out = added[..done].contains(&false);
-            Added { done, changed: added.contains(&true), left_out, error, ..Added::default() }
+            Outcome { done, changed: added.contains(&true), left_out, error, ..Outcome::default() }
         })
     }
 
     /// Takes one copy of the item out. `changed` tells whether there was one.
     #[inline(always)]
-    pub fn delete_one(&mut self, item: &[u8]) -> Added {
+    pub fn delete_one(&mut self, item: &[u8]) -> Outcome {
         self.measured(
             #[inline(always)]
             |body| {
@@ -233,13 +232,13 @@ impl DeletableFilter {
                     }
                     Body::RedisBloom(cuckoo) => cuckoo.delete_one(item),
                 };
-                Added { done: 1, changed, ..Added::default() }
+                Outcome { done: 1, changed, ..Outcome::default() }
             },
         )
     }
 
     /// Takes one copy of each of at most `BATCH` items out, and sets `deleted` where there was one.
-    pub fn delete_batch(&mut self, items: &[&[u8]], deleted: &mut [bool]) -> Added {
+    pub fn delete_batch(&mut self, items: &[&[u8]], deleted: &mut [bool]) -> Outcome {
         self.measured(|body| {
             match body {
                 Body::Native(native) => {
@@ -252,7 +251,7 @@ impl DeletableFilter {
                     }
                 }
             }
-            Added { done: items.len(), changed: deleted.contains(&true), ..Added::default() }
+            Outcome { done: items.len(), changed: deleted.contains(&true), ..Outcome::default() }
         })
     }
 
@@ -287,7 +286,7 @@ impl Filter for DeletableFilter {
         }
     }
 
-    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+    fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Outcome {
         self.add_batch_as(items, new, AddMode::default(), cuckoo::MAX_LAYERS, env)
     }
 
@@ -300,11 +299,6 @@ impl Filter for DeletableFilter {
             }
             Body::RedisBloom(cuckoo) => cuckoo.clear(),
         }
-    }
-
-    /// A native filter's shards are short, and are allocated as they fill.
-    fn foresee(&self, call: Coming, _: &dyn Env) -> Faults {
-        if let Body::RedisBloom(cuckoo) = &self.0 { cuckoo.foresee(call) } else { Faults::default() }
     }
 
     #[inline(always)]

@@ -5,15 +5,15 @@ use std::ffi::CStr;
 use either::Either;
 
 use super::{Body, DeletableFilter, NativeCf, header};
-use crate::base::block::{Block, Mover};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::sketch::cuckoo::{self, Cuckoo};
+use crate::base::memory::block::{Block, Mover};
 use crate::sketch::filter::Filter;
+use crate::sketch::filter::cuckoo::{self, Cuckoo};
 use crate::sketch::filter::dump::{self, Chunk, Dump};
 use crate::sketch::filter::params::Format;
 use crate::sketch::filter::table::{chunks, hint};
-use crate::sketch::stored::{AofWriter, RdbReader, RdbType, RdbWriter, Stored, overhead};
+use crate::sketch::stored::{RdbReader, RdbType, RdbWriter, Stored, overhead};
 
 /// Holds a dump. It is also for a half-loaded filter in RedisBloom's format.
 pub const NATIVE_CF_TYPE: RdbType = RdbType { name: c"bloomlnCF", encoding: 1 };
@@ -53,10 +53,6 @@ impl Stored for DeletableFilter {
             return dump::load(rdb_type, encoding, input, env);
         }
         Ok(Self(Body::RedisBloom(Cuckoo::load(input, encoding, env)?)))
-    }
-
-    fn rewrite(&self, out: &mut dyn AofWriter) {
-        dump::rewrite(self, out);
     }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {
@@ -103,7 +99,7 @@ impl Stored for DeletableFilter {
     #[inline(always)]
     fn prefetch_for(item: &[u8]) {
         hint::prefetch_for(item);
-        cuckoo::hint::prefetch_for(item);
+        cuckoo::HINT.with(|hint| hint.prefetch_for(item));
     }
 
     #[inline(always)]

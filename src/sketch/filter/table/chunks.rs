@@ -8,15 +8,15 @@ use bytes::{Buf, BufMut};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Table;
-use super::layer::{Cell, Extra, Layer, Plan};
+use super::layer::{Cell, Extra, Plan, TableLayer};
 use super::line::Line;
 use super::overflow::Overflow;
 use super::shard::Shard;
-use crate::base::boxed;
-use crate::base::cache::LINE_BYTES;
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::boxed;
+use crate::base::memory::cache::LINE_BYTES;
+use crate::base::memory::cost::Cost;
 use crate::sketch::filter::dump::{Chunk, HEADER_CURSOR};
 
 /// Small enough that a chunk is checked within a millisecond.
@@ -167,7 +167,7 @@ impl<X: Extra> Table<X> {
         cursor: u64,
         data: &[u8],
         env: &dyn Env,
-        check: impl FnOnce(&[Layer<X>], &[Taken<X>]) -> Result<()>,
+        check: impl FnOnce(&[TableLayer<X>], &[Taken<X>]) -> Result<()>,
     ) -> Result<Option<Vec<Taken<X>>>> {
         let start = cursor.checked_sub(LAST_CURSOR).ok_or(Error::BadData)?;
         let (mut input, checksum) = data.split_last_chunk().ok_or(Error::BadData)?;
@@ -240,12 +240,12 @@ impl<X: Extra> Table<X> {
 }
 
 /// How many distinct numbers the layer at `depth` has with the cells of a chunk.
-pub fn distinct_with<X: Extra>(layers: &[Layer<X>], cells: &[Taken<X>], depth: usize) -> u64 {
+pub fn distinct_with<X: Extra>(layers: &[TableLayer<X>], cells: &[Taken<X>], depth: usize) -> u64 {
     layers[depth].distinct + cells.iter().filter(|cell| cell.0 == depth).map(|cell| cell.2).sum::<u64>()
 }
 
 /// The check of a chunk for a table in which every number counts towards its layer's limit.
-pub fn check_fill<X: Extra>(layers: &[Layer<X>], cells: &[Taken<X>]) -> Result<()> {
+pub fn check_fill<X: Extra>(layers: &[TableLayer<X>], cells: &[Taken<X>]) -> Result<()> {
     let fits = |depth| distinct_with(layers, cells, depth) <= layers[depth].most_loaded();
     if (0..layers.len()).all(fits) { Ok(()) } else { Err(OVERFULL) }
 }

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Table;
 use super::layer::Extra;
-use crate::base::cache::{self, LINE_BYTES};
 use crate::base::hash::{Hash, scale};
+use crate::base::memory::cache::{self, LINE_BYTES};
 
 /// A layer with fewer shards is likely to be in the cache.
 const FEWEST_SHARDS: usize = 32;
@@ -92,7 +92,7 @@ mod tests {
     #[test]
     fn after_a_call_on_a_large_table_the_guess_is_the_cell_and_the_line_of_the_item() {
         let mut layer =
-            super::super::layer::Layer::<Repeats>::allocate(Plan::first(400_000, 0.01, 64)).unwrap();
+            super::super::layer::TableLayer::<Repeats>::allocate(Plan::first(400_000, 0.01, 64)).unwrap();
         let hash = Hash::xxh3(b"item", 1);
         let (index, number) = layer.locate(hash);
         (layer.cell_mut(index).shard, layer.distinct) = (Shard::of(layer.range, 100, &[number]).unwrap(), 1);

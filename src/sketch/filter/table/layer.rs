@@ -11,12 +11,12 @@ use bytemuck::Zeroable;
 use super::line::LineFormat;
 use super::overflow::Overflow;
 use super::shard::{self, PLANNED_LOAD, Shard, Spot};
-use crate::base::block::Mover;
-use crate::base::boxed;
-use crate::base::cache::{self, LINE_BYTES, PAGE_BYTES};
-use crate::base::cost::{Cost, MAX_BYTES};
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
+use crate::base::memory::block::Mover;
+use crate::base::memory::boxed;
+use crate::base::memory::cache::{self, LINE_BYTES, PAGE_BYTES};
+use crate::base::memory::cost::{Cost, MAX_BYTES};
 
 /// A first layer's shards are sized to fill this many lines, which is one of the allocator's size classes.
 const FULL_SHARD_LINES: u64 = 128;
@@ -24,7 +24,7 @@ const FULL_SHARD_LINES: u64 = 128;
 const MOST_PER_SHARD: u64 = 12_288;
 /// Each layer takes this many times the items of the one before. Its memory follows the items that
 /// it has, so the large step wastes nothing and keeps the chain short.
-const GROWTH: u64 = 16;
+pub const GROWTH: u64 = 16;
 const MOST_RANGE: u64 = 1 << 62;
 
 /// What a table keeps with each shard. All zeros must be what an empty shard has.
@@ -117,7 +117,7 @@ impl Plan {
 
     /// The allocations of an empty layer.
     pub fn cost<X: Extra>(self) -> Cost {
-        Cost::of_block(size_of::<Layer<X>>() as u64)
+        Cost::of_block(size_of::<TableLayer<X>>() as u64)
             + Cost::of_block(self.shards * size_of::<Cell<X>>() as u64)
     }
 
@@ -136,7 +136,7 @@ impl Plan {
 }
 
 #[derive(Debug)]
-pub struct Layer<X: Extra> {
+pub struct TableLayer<X: Extra> {
     /// Dropped by hand, so that an empty layer is freed without touching its pages.
     cells: Box<[ManuallyDrop<Cell<X>>]>,
     pub range: u64,
@@ -144,7 +144,7 @@ pub struct Layer<X: Extra> {
     pub distinct: u64,
 }
 
-impl<X: Extra> Layer<X> {
+impl<X: Extra> TableLayer<X> {
     pub fn allocate(Plan { shards, range, limit }: Plan) -> Result<Self> {
         const { assert!(size_of::<Cell<X>>() == LINE_BYTES) };
         Ok(Self { cells: boxed::zeroed(shards as usize)?, range, limit, distinct: 0 })
@@ -217,7 +217,7 @@ impl<X: Extra> Layer<X> {
     }
 }
 
-impl<X: Extra> Drop for Layer<X> {
+impl<X: Extra> Drop for TableLayer<X> {
     fn drop(&mut self) {
         self.clear();
     }

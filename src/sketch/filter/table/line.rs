@@ -16,8 +16,8 @@ use std::hint::select_unpredictable;
 
 use bytemuck::Zeroable;
 
-use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::Kernel;
+use crate::base::memory::cache::LINE_BYTES;
 
 pub type Line = [u8; LINE_BYTES];
 /// A line as little-endian words.

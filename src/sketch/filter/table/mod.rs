@@ -4,7 +4,7 @@
 //! table  ->  layers, each 16 times the last  ->  shards of a few thousand numbers  ->  64-byte lines
 //! ```
 //!
-//! A [`layer::Layer`] is an exact multiset of the items' numbers. A [`shard::Shard`] grows and
+//! A [`layer::TableLayer`] is an exact multiset of the items' numbers. A [`shard::Shard`] grows and
 //! shrinks on its own, so no step takes long or needs a large allocation. [`multiset`] has the
 //! rules for adding and deleting, and [`chunks`] the dump.
 
@@ -19,19 +19,19 @@ pub mod shard;
 
 use arrayvec::ArrayVec;
 
-use self::layer::{Cell, Extra, Layer, Plan};
+use self::layer::{Cell, Extra, Plan, TableLayer};
 use self::shard::Spot;
 use super::batch::Hashes;
 use super::params::{self, LOOSEST_ERROR};
 use super::pending::{BATCH, Pending};
-use crate::base::block::Mover;
-use crate::base::boxed;
-use crate::base::cache::LINE_BYTES;
-use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
+use crate::base::memory::block::Mover;
+use crate::base::memory::boxed;
+use crate::base::memory::cache::LINE_BYTES;
+use crate::base::memory::cost::Cost;
 
 /// A shard's numbers must fit in 62 bits, in later layers too.
 pub const MIN_TABLE_ERROR: f64 = 1e-12;
@@ -69,7 +69,7 @@ impl Design {
 #[derive(Debug)]
 pub struct Table<X: Extra> {
     /// Oldest first, and never empty.
-    pub layers: Box<[Layer<X>]>,
+    pub layers: Box<[TableLayer<X>]>,
     seed: u64,
     error: f64,
     scaling: bool,
@@ -90,7 +90,7 @@ impl<X: Extra> Table<X> {
         env: &dyn Env,
     ) -> Result<Self> {
         env::admit(env, first.cost::<X>() + Cost::of_bytes(later), 0)?;
-        let layers = Box::new([Layer::allocate(first)?]);
+        let layers = Box::new([TableLayer::allocate(first)?]);
         Ok(Self { layers, seed, error, scaling, bytes: first.cost::<X>().bytes, missing: 0 })
     }
 
@@ -194,7 +194,7 @@ impl<X: Extra> Table<X> {
     /// Finds where the pending items belong in a layer, and starts to fetch those lines.
     #[inline(always)]
     pub fn prefetch<const WRITE: bool>(
-        layer: &Layer<X>,
+        layer: &TableLayer<X>,
         hashes: &[Hash],
         pending: Pending,
         spots: &mut Spots,
@@ -223,14 +223,14 @@ impl<X: Extra> Table<X> {
         }
         let plan = self.layers[self.layers.len() - 1].plan().next(self.layers.len())?;
         env::admit(env, plan.cost::<X>(), self.bytes)?;
-        boxed::extend(&mut self.layers, [Layer::allocate(plan)?]);
+        boxed::extend(&mut self.layers, [TableLayer::allocate(plan)?]);
         self.bytes += plan.cost::<X>().bytes;
         Ok(())
     }
 
     /// Drops the newest layers while they are empty and `needless` says so of the layer before.
     #[inline(always)]
-    pub fn drop_empty_layers(&mut self, needless: impl Fn(&Layer<X>) -> bool) {
+    pub fn drop_empty_layers(&mut self, needless: impl Fn(&TableLayer<X>) -> bool) {
         while let [.., before, newest] = &*self.layers
             && newest.distinct == 0
             && needless(before)
@@ -277,7 +277,7 @@ impl<X: Extra> Table<X> {
     }
 
     pub fn shards(&self) -> usize {
-        self.layers.iter().map(Layer::shards).sum()
+        self.layers.iter().map(TableLayer::shards).sum()
     }
 
     /// A large table takes several calls. The mover remembers the shard to go on from.

@@ -5,7 +5,7 @@
 //!   two items that share a number in one layer share one in every older layer too, so the deleted
 //!   item's own entry then stands for the other. Any other order would lose items.
 
-use super::layer::{Cell, Extra, Layer};
+use super::layer::{Cell, Extra, TableLayer};
 use super::repeats::Repeats;
 use super::shard::{MOST_ENTRIES, Spot};
 use super::{Spots, Table, admit, chunks};
@@ -62,7 +62,7 @@ impl Multiset {
     /// How often the item's number is there, in all layers.
     pub fn count(&self, item: &[u8]) -> u64 {
         let hash = self.table.hash(item);
-        let copies = |layer: &Layer<Repeats>| {
+        let copies = |layer: &TableLayer<Repeats>| {
             let (index, number) = layer.locate(hash);
             let Cell { shard, extra } = layer.cell(index);
             u64::from(shard.find(Kernel::best(), shard.spot(number)).copies) + extra.count(number)

@@ -2,11 +2,11 @@
 
 use bytemuck::Zeroable;
 
-use crate::base::block::Mover;
-use crate::base::boxed;
-use crate::base::cache::{self, LINE_BYTES};
-use crate::base::cost::size_class;
 use crate::base::error::Result;
+use crate::base::memory::block::Mover;
+use crate::base::memory::boxed;
+use crate::base::memory::cache::{self, LINE_BYTES};
+use crate::base::memory::cost::size_class;
 
 #[derive(Clone, Debug, Default, Zeroable)]
 pub struct Overflow {

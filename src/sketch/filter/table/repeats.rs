@@ -5,9 +5,9 @@ use bytes::{Buf, BufMut};
 
 use super::layer::Extra;
 use super::shard::Shard;
-use crate::base::cost::size_class;
 use crate::base::cpu::Kernel;
 use crate::base::error::{Error, Result};
+use crate::base::memory::cost::size_class;
 
 /// Pairs of a number and its further copies, sorted. Most shards have none, and then this is one
 /// null pointer.

@@ -9,12 +9,12 @@ use bytemuck::Zeroable;
 
 use super::line::{Line, LineFormat, Position};
 use super::overflow::Overflow;
-use crate::base::block::Mover;
-use crate::base::boxed;
-use crate::base::cache::{self, LINE_BYTES};
-use crate::base::cost::size_class;
 use crate::base::cpu::Kernel;
 use crate::base::error::Result;
+use crate::base::memory::block::Mover;
+use crate::base::memory::boxed;
+use crate::base::memory::cache::{self, LINE_BYTES};
+use crate::base::memory::cost::size_class;
 
 /// Loads are in hundredths of the lines' slots. Past 100 a shard grows. About 6% of its numbers
 /// are in the overflow by then.

@@ -3,12 +3,12 @@
 use bytemuck::Zeroable;
 use bytes::{Buf, BufMut};
 
-use super::SLICES;
-use crate::base::boxed;
-use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::memory::boxed;
+use crate::base::memory::cache::LINE_BYTES;
+use crate::sketch::filter::slices::first_live;
 use crate::sketch::filter::table::admit;
 use crate::sketch::filter::table::layer::{Cell, Extra};
 use crate::sketch::filter::table::shard::{self, Shard, Spot};
@@ -65,12 +65,6 @@ impl Extra for Span {
 /// An item's number without its tag, and the slice of its last add.
 pub type Dated = (u64, u64);
 
-/// The oldest slice whose items are still present in `slice`.
-#[inline(always)]
-pub fn first_live(slice: u64) -> u64 {
-    slice.saturating_sub(SLICES)
-}
-
 impl Cell<Span> {
     /// The slice in which the spot's item was last added, expired or not.
     #[inline(always)]
@@ -122,7 +116,8 @@ impl Cell<Span> {
     }
 
     /// Notes that the spot's item is added in `slice`, the window's latest. Returns the slice of its
-    /// last add, if it had an entry. `make_room` is called when it has none and the shard is full.
+    /// last add, if it had an entry. If it has none and the shard is full, `next_lines` says how many lines
+    /// the shard grows to, if any. `held` is the size of the whole window, for the memory guard.
     #[inline(always)]
     pub fn put(
         &mut self,

@@ -1,16 +1,16 @@
 //! The entries of a window that needs more than one shard: a table, and its live entries by slice.
 
-use super::SLICES;
-use super::cell::{Span, TAGS, first_live};
-use crate::base::cost::Cost;
+use super::cell::{Span, TAGS};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
-use crate::sketch::filter::batch::{Added, Hashes};
+use crate::base::memory::cost::Cost;
+use crate::sketch::filter::batch::{Hashes, Outcome};
 use crate::sketch::filter::pending::Pending;
+use crate::sketch::filter::slices::{SLICES, first_live};
 use crate::sketch::filter::table::chunks::{self, Taken};
-use crate::sketch::filter::table::layer::{Cell, Layer};
+use crate::sketch::filter::table::layer::{Cell, TableLayer};
 use crate::sketch::filter::table::shard::Spot;
 use crate::sketch::filter::table::{Design, Spots, Table};
 
@@ -153,7 +153,7 @@ impl Large {
         last_slice: u64,
         env: &dyn Env,
     ) -> Result<bool> {
-        let check = |layers: &[Layer<Span>], cells: &[Taken<Span>]| {
+        let check = |layers: &[TableLayer<Span>], cells: &[Taken<Span>]| {
             let newest = cells.iter().map(|(.., cell)| cell.extra.newest()).fold(*slice, u64::max);
             if newest > last_slice {
                 return Err(Error::Damaged("the time of an entry of the window is out of range"));
@@ -184,12 +184,12 @@ impl Large {
     }
 
     /// Adds a batch in `slice`, and sets `new` for the items that were absent.
-    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], slice: u64, env: &dyn Env) -> Added {
+    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], slice: u64, env: &dyn Env) -> Outcome {
         let env = Reserved(env, self.reserved);
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
-                let (mut hashes, mut spots, mut added) = (Hashes::new(), Spots::new(), Added::default());
+                let (mut hashes, mut spots, mut added) = (Hashes::new(), Spots::new(), Outcome::default());
                 match items {
                     [item] => hashes.push(self.table.hash_one(item)),
                     _ => hashes = self.table.hashes(items),
@@ -203,7 +203,7 @@ impl Large {
                         Ok(last) => {
                             (*new, added.changed) = (last.is_none(), added.changed | (last != Some(slice)))
                         }
-                        Err(error) => return Added { error: Some(error), ..added },
+                        Err(error) => return Outcome { error: Some(error), ..added },
                     }
                     added.done += 1;
                 }
@@ -225,7 +225,7 @@ impl Large {
         growths: &mut u32,
     ) -> Result<Option<u64>> {
         let is_live = |last: &u64| *last >= first_live(slice);
-        let has_room = |(layer, tally): (&Layer<Span>, &Tally)| tally.total < layer.limit;
+        let has_room = |(layer, tally): (&TableLayer<Span>, &Tally)| tally.total < layer.limit;
         let (mut latest, mut holder) = (None, None);
         let (depth, (index, spot)) =
             if self.tallies.len() == 1 && has_room((&self.table.layers[0], &self.tallies[0])) {

@@ -11,12 +11,9 @@
 //! item stays for between 1 and 1.25 windows. Lookups skip expired entries by the clock. Writes use
 //! only the slice that [`Window::advance`] last moved to. That is replicated, so replicas and a replayed
 //! AOF tag each item as the primary did. Expired entries are dropped later, by each server for itself.
-//!
-//! [`generations`] is the window of stored format 1, which is made of Bloom filters.
 
 pub mod cell;
 mod facts;
-pub mod generations;
 mod large;
 mod stored;
 mod union;
@@ -24,21 +21,20 @@ mod union;
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
-use self::cell::{Span, TAGS, first_live};
+use self::cell::{Span, TAGS};
 use self::large::Large;
-use super::batch::Added;
+use super::batch::Outcome;
 use super::params::{LOOSEST_ERROR, Params};
+use super::slices::{self, Clock, SLICES, first_live};
 use super::table::layer::{Cell, Plan};
 use super::table::shard::{self, Shard};
 use super::table::{Design, MIN_TABLE_ERROR};
-use crate::base::block::Mover;
-use crate::base::cache::LINE_BYTES;
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
-
-const SLICES: u64 = 4;
+use crate::base::memory::block::Mover;
+use crate::base::memory::cache::LINE_BYTES;
 
 #[derive(Debug)]
 pub struct Window {
@@ -83,18 +79,6 @@ impl Window {
         window
     }
 
-    pub fn params(&self) -> Params {
-        let Self { error, capacity, expansion, .. } = *self;
-        Params {
-            error,
-            capacity,
-            expansion,
-            seed: Some(self.seed),
-            window: Some(self.seconds),
-            ..Params::DEFAULT
-        }
-    }
-
     #[inline(always)]
     fn entries(&self) -> &Entries {
         self.entries.as_deref().unwrap_or_else(|| &NO_ENTRIES)
@@ -102,12 +86,12 @@ impl Window {
 
     #[inline(always)]
     fn slice_ms(&self) -> u64 {
-        u64::from(self.seconds.get()) * (1000 / SLICES)
+        slices::slice_ms(self.seconds)
     }
 
-    /// The start of the latest slice that the window was moved to.
-    pub fn time(&self) -> u64 {
-        self.slice.saturating_mul(self.slice_ms())
+    #[inline(always)]
+    pub fn clock(&self) -> Clock {
+        Clock { slice: self.slice, slice_ms: self.slice_ms() }
     }
 
     /// The most entries of the first layer, and its error rate. The limit covers the five slices that are
@@ -163,10 +147,6 @@ impl Window {
         }
     }
 
-    pub fn layers(&self) -> usize {
-        if let Entries::Large(large) = self.entries() { large.table.layers.len() } else { 1 }
-    }
-
     /// Sets `found` for the items that are present at the time of `env`.
     pub fn contains(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
         let first = first_live((env.now() / self.slice_ms()).max(self.slice));
@@ -191,24 +171,21 @@ impl Window {
     }
 
     /// Adds at most `BATCH` items, and sets `new` for those that were absent.
-    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
+    pub fn add(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Outcome {
         let (before, mut added) = ((self.bytes(), self.wake_time()), self.add_while_small(items, new, env));
         if added.done < items.len() && added.error.is_none() {
             let (slice, done) = (self.slice, added.done);
             added = match self.enlarge(env) {
-                Ok(large) => {
-                    let more = large.add(&items[done..], &mut new[done..], slice, env);
-                    Added { done: done + more.done, changed: added.changed | more.changed, ..more }
-                }
-                Err(error) => Added { error: Some(error), ..added },
+                Ok(large) => added.then(large.add(&items[done..], &mut new[done..], slice, env)),
+                Err(error) => Outcome { error: Some(error), ..added },
             };
         }
-        Added { resized: self.bytes() != before.0 || before.1.is_none(), ..added }
+        Outcome { resized: self.bytes() != before.0 || before.1.is_none(), ..added }
     }
 
     /// Stops at the first item that needs a table.
-    fn add_while_small(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
-        let mut added = Added::default();
+    fn add_while_small(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Outcome {
+        let mut added = Outcome::default();
         if !matches!(self.entries(), Entries::Small(cell) if cell.shard.entries > 0 || self.design().first.shards == 1)
         {
             return added;
@@ -243,7 +220,7 @@ impl Window {
                 Ok(())
             },
         );
-        Added { error: outcome.err(), ..added }
+        Outcome { error: outcome.err(), ..added }
     }
 
     /// Moves the entries into a table, if they are not in one yet, and returns it.
@@ -274,13 +251,9 @@ impl Window {
         }
     }
 
-    pub fn is_behind(&self, now: u64) -> bool {
-        now >= (self.slice + 1).saturating_mul(self.slice_ms())
-    }
-
     /// Moves on to the slice of `now`, and says whether that is a later one.
     pub fn advance(&mut self, now: u64) -> bool {
-        let behind = self.is_behind(now);
+        let behind = self.clock().is_behind(now);
         if behind {
             let to = now / self.slice_ms();
             match self.entries.as_deref_mut() {

@@ -6,11 +6,12 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::cell::Span;
 use super::{Entries, Window};
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
-use crate::sketch::filter::bloom::native::header;
+use crate::base::memory::cost::Cost;
 use crate::sketch::filter::dump::Chunk;
+use crate::sketch::filter::facts::Facts;
+use crate::sketch::filter::header;
 use crate::sketch::filter::params::Params;
 use crate::sketch::filter::table::chunks::{self, Dumped};
 use crate::sketch::filter::table::layer::Cell;
@@ -46,7 +47,7 @@ impl Window {
 
     /// Like a new window, it needs room for its size at capacity, and may then grow to that unasked.
     pub fn expect_chunks(&mut self, env: &dyn Env) -> Result<()> {
-        env::admit(env, Cost::of_bytes(self.later_bytes().0), 0)?;
+        env::admit(env, Cost::of_bytes(self.later_bytes()), 0)?;
         self.enlarge(env).map(|large| large.table.expect_chunks())
     }
 

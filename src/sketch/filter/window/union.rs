@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use super::large::Large;
 use super::{Entries, Window};
-use crate::base::boxed;
-use crate::base::cost::Cost;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::boxed;
+use crate::base::memory::cost::Cost;
 use crate::sketch::filter::table;
 use crate::sketch::filter::table::layer::Cell;
 use crate::sketch::filter::table::shard::MOST_ENTRIES;

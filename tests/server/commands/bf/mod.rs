@@ -9,7 +9,6 @@ mod large_layers;
 mod recorded_replies;
 pub mod redisbloom;
 mod reshaping;
-mod sparse;
 mod window_clock;
 mod window_upkeep;
 mod windows;

@@ -2,9 +2,9 @@
 
 mod basics;
 mod bulk;
-mod citizen;
 mod dumps;
 mod faults;
+mod generic_commands;
 mod memory;
 mod model;
 mod persistence;

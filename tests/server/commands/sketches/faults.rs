@@ -1,4 +1,4 @@
-//! RedisBloom's faults, which Bloomline must not have. `citizen.rs` has those of replication.
+//! RedisBloom's faults, which Bloomline must not have. `generic_commands.rs` has those of replication.
 
 use crate::host::aof::command;
 use crate::prelude::*;

@@ -1,6 +1,6 @@
 //! The `CMS`, `TOPK` and `TDIGEST` commands.
 
-mod citizen;
 mod faults;
+mod generic_commands;
 mod recorded_replies;
 mod redisbloom;

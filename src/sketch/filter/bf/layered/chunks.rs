@@ -14,12 +14,11 @@ use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Body, Layered};
-use crate::base::bits;
-use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::faults::{self, PageSet};
+use crate::base::memory::bits;
 use crate::sketch::filter::bloom::redisbloom::RedisBloom;
-use crate::sketch::filter::dump::{CHUNK_BYTES, Chunk, HEADER_CURSOR};
+use crate::sketch::filter::dump::{Chunk, HEADER_CURSOR};
+use crate::sketch::filter::layers::Arrival;
 
 const OFFSET_BITS: u32 = 44;
 const TRAILER_BYTES: usize = 16;
@@ -48,52 +47,41 @@ impl Layered {
     }
 
     /// Chunks must come in order, but may be repeated. In RedisBloom's format they may be cut anywhere.
-    pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {
-        let (end, loaded, extent) = (offset_of(cursor), self.loaded(), self.extent());
+    pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
+        let (end, extent) = (offset_of(cursor), self.kind().extent());
         let (start, bytes, items) = match self.unwrap_chunk(end, data) {
-            // The source grew during the dump. These layers hold only items added since it began.
-            Ok((start, _, Some(_))) if start >= extent && self.missing == 0 => return Ok(false),
+            // The source got these bits after its header was taken: it grew, or it was empty then.
+            Ok((start, _, Some(_))) if self.missing == 0 && (start >= extent || self.is_empty()) => {
+                return Ok(false);
+            }
             Ok((start, ..)) if start < extent && end > extent => return Err(Error::ChunkTooBig),
             _ if end > extent => return Err(Error::ChunkOutside),
             unwrapped => unwrapped?,
         };
-        if start > loaded {
-            return Err(Error::ChunkSkipped { cursor: self.loaded_cursor() });
-        }
-        if end <= loaded {
-            // An empty filter needs no chunks. If their checksum holds, their bits came after its header.
-            let known = self.is_empty() && items.is_some() || self.covers(start, bytes);
-            return if known || self.missing > 0 { Ok(false) } else { Err(Error::NotLoading) };
-        }
-        let (mut index, mut at) = self.find(loaded).ok_or(Error::ChunkOutside)?;
-        if items.zip(self.kind().store(index)).is_some_and(|(items, store)| items < store.items) {
+        let next = self.kind().locate(self.loaded()).filter(|_| (start..end).contains(&self.loaded()));
+        if next
+            .and_then(|next| self.kind().store(next.0))
+            .zip(items)
+            .is_some_and(|(ours, items)| items < ours.items)
+        {
             return Err(Error::Damaged("the chunk belongs to another dump"));
         }
-        let mut rest = &bytes[(loaded - start) as usize..];
-        while let Some(store) = self.kind_mut().store_mut(index).filter(|_| !rest.is_empty()) {
-            let (part, later) = rest.split_at(rest.len().min(store.bits.len() - at));
-            if at == 0 && faults::is_large(store.bits.len()) && !store.is_sparse() {
-                env.map_soon(PageSet::all(store.bits.bytes()));
-            }
-            bits::fill(&mut store.bits.bytes_mut()[at..][..part.len()], part);
+        let (arrival, mut missing) =
+            (Arrival { start, bytes, last_cursor: self.loaded_cursor(), has: bits::covers }, self.missing);
+        let changed = arrival.load(self.kind_mut(), &mut missing, |store, part| {
             // A filter that counts no items is dumped without its bits, so a chunk's count of 0 is checked.
             let least = u64::from(items == Some(0) && part.iter().any(|&byte| byte != 0));
             store.items = store.items.max(items.unwrap_or(0).clamp(least, store.capacity));
-            (rest, index, at) = (later, index + 1, 0);
-        }
-        self.missing = extent - end;
-        if let (0, Body::RedisBloom(chain)) = (self.missing, &mut self.body) {
+        })?;
+        self.missing = missing;
+        if let (true, 0, Body::RedisBloom(chain)) = (changed, missing, &mut self.body) {
             RedisBloom::recount(chain);
         }
-        Ok(true)
+        Ok(changed)
     }
 
     fn chunk_at(&self, offset: u64) -> Option<Chunk<'_>> {
-        let (index, start) = self.find(offset)?;
-        let store = self.kind().store(index)?;
-        let loaded = self.loaded().checked_sub(offset).filter(|&loaded| loaded > 0)?;
-        let rest = &store.bits.bytes()[start..];
-        let bytes = &rest[..rest.len().min(CHUNK_BYTES).min(loaded as usize)];
+        let (bytes, store) = self.kind().chunk_at(offset, self.missing)?;
         let data = match self.checksum_seed(offset) {
             None => Cow::Borrowed(bytes),
             Some(seed) => {
@@ -121,43 +109,18 @@ impl Layered {
         Ok((start, &data[..len], Some(u64::from_le_bytes(items))))
     }
 
-    /// Whether the filter has every bit of a stretch that lies within it.
-    fn covers(&self, start: u64, mut rest: &[u8]) -> bool {
-        let Some((index, mut at)) = self.find(start) else { return false };
-        self.stores().skip(index).all(|store| {
-            let (part, later) = rest.split_at(rest.len().min(store.bits.len() - at));
-            let covered = bits::covers(&store.bits.bytes()[at..], part);
-            (rest, at) = (later, 0);
-            covered
-        })
-    }
-
-    /// The layer that holds `offset`, and the offset within it.
-    fn find(&self, mut offset: u64) -> Option<(usize, usize)> {
-        for (index, store) in self.stores().enumerate() {
-            match offset.checked_sub(store.bits.len() as u64) {
-                Some(beyond) => offset = beyond,
-                None => return Some((index, offset as usize)),
-            }
-        }
-        None
-    }
-
     /// `None` in the format that has no checksums.
     fn checksum_seed(&self, offset: u64) -> Option<u64> {
         let place = [offset, self.dump_epoch.into()].map(u64::to_le_bytes);
-        Some(xxh3_64_with_seed(place.as_flattened(), self.params().seed?))
-    }
-
-    pub(super) fn extent(&self) -> u64 {
-        self.stores().map(|store| store.bits.len() as u64).sum()
+        Some(xxh3_64_with_seed(place.as_flattened(), self.kind().params().seed?))
     }
 
     fn loaded(&self) -> u64 {
-        self.extent() - self.missing
+        self.kind().extent() - self.missing
     }
 
-    pub(super) fn loaded_cursor(&self) -> u64 {
+    /// The cursor of the last chunk that was loaded.
+    pub fn loaded_cursor(&self) -> u64 {
         if self.loaded() == 0 { HEADER_CURSOR } else { self.cursor_at(self.loaded()) }
     }
 

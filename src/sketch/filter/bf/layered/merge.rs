@@ -3,6 +3,7 @@
 use super::{Body, Layered};
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::sketch::filter::bloom::kind::BloomKind;
 use crate::sketch::filter::bloom::native::union::Union;
 
 impl Layered {
@@ -32,7 +33,7 @@ impl Layered {
             }
         };
         if changed {
-            self.invalidate_dumps();
+            self.start_dump_epoch();
         }
         Ok(changed || advanced)
     }

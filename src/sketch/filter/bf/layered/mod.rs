@@ -2,91 +2,93 @@
 
 mod chunks;
 mod merge;
-pub mod plan;
 
-use self::plan::LayeredPlan;
-use crate::base::block::{Block, Mover};
-use crate::base::cost::Cost;
-use crate::base::cpu::Kernel;
-use crate::base::env::Env;
-use crate::base::error::Result;
-use crate::base::faults::{Coming, Faults};
-use crate::sketch::filter::batch::Added;
+use crate::base::env::{self, Env};
+use crate::base::error::{Error, Result};
+use crate::base::memory::block::Mover;
+use crate::base::memory::cost::{Cost, MAX_BYTES};
 use crate::sketch::filter::bloom::chain::Chain;
-use crate::sketch::filter::bloom::hint;
-use crate::sketch::filter::bloom::kind::{BloomKind, Counts};
-use crate::sketch::filter::bloom::layer::{Layer, LayerFacts, Store};
-use crate::sketch::filter::bloom::native::Native;
-use crate::sketch::filter::bloom::native::blocked::Blocked;
-use crate::sketch::filter::bloom::redisbloom::RedisBloom;
+use crate::sketch::filter::bloom::generations::Generations;
+use crate::sketch::filter::bloom::kind::BloomKind;
+use crate::sketch::filter::bloom::native::{self, Native};
+use crate::sketch::filter::bloom::redisbloom::{RedisBloom, encoding};
 use crate::sketch::filter::params::{Format, Params};
-use crate::sketch::filter::window::generations::Generations;
+use crate::sketch::filter::{header, layers};
 
+/// One that comes from [`Self::plan`] or a header has no memory until [`Self::allocate`] has succeeded.
 #[derive(Debug)]
 pub struct Layered {
-    body: Body,
+    pub body: Body,
     /// Bytes that BF.LOADCHUNK has yet to deliver.
-    missing: u64,
-    /// Counts the changes that unset or move bits, each of which ends any dump in progress.
-    dump_epoch: u32,
+    pub missing: u64,
+    /// Counts the changes that unset or move bits. A chunk from before one does not fit a header from after it.
+    pub dump_epoch: u32,
 }
 
 #[derive(Debug)]
-enum Body {
+pub enum Body {
     Native(Chain<Native>),
     Generations(Box<Generations>),
     RedisBloom(Chain<RedisBloom>),
 }
 
 impl Layered {
-    #[inline]
-    pub fn format(&self) -> Format {
-        match self.body {
-            Body::Native(_) | Body::Generations(_) => Format::Native,
-            Body::RedisBloom(_) => Format::RedisBloom,
+    pub fn whole(body: Body, dump_epoch: u32) -> Self {
+        Self { body, missing: 0, dump_epoch }
+    }
+
+    /// A new, empty filter, from checked parameters.
+    pub fn plan(params: Params, env: &dyn Env) -> Result<Self> {
+        let body = match (params.format, params.window) {
+            (Format::RedisBloom, _) => Body::RedisBloom(RedisBloom::plan_chain(&params)?),
+            (Format::Native, None) => Body::Native(Native::plain(&params).plan_chain(params.capacity)),
+            (Format::Native, Some(_)) => Body::Generations(Box::new(Generations::plan(params, env.now()))),
+        };
+        Self::planned(body, 0)
+    }
+
+    /// The filter that a native header describes after its parameters.
+    pub fn decode(params: Params, dump_epoch: u32, input: &mut &[u8]) -> Result<Self> {
+        let body = match params.window {
+            None => Body::Native(native::header::take_chain(input, Native::plain(&params), params.capacity)?),
+            Some(_) => Body::Generations(Box::new(Generations::decode(params, input)?)),
+        };
+        Self::planned(body, dump_epoch)
+    }
+
+    pub fn decode_redisbloom(header: &[u8]) -> Result<Self> {
+        Self::planned(Body::RedisBloom(encoding::decode_header(header)?), 0)
+    }
+
+    /// Unless it is empty, the filter will wait for its chunks.
+    fn planned(body: Body, dump_epoch: u32) -> Result<Self> {
+        let mut filter = Self::whole(body, dump_epoch);
+        filter.missing = if filter.is_empty() { 0 } else { filter.kind().extent() };
+        if filter.cost().bytes > MAX_BYTES { Err(Error::TooLarge { most: MAX_BYTES }) } else { Ok(filter) }
+    }
+
+    /// Allocates the layers, if the surroundings have room for them and for `more`.
+    pub fn allocate(&mut self, more: Cost, env: &dyn Env) -> Result<()> {
+        if let Body::RedisBloom(chain) = &self.body {
+            RedisBloom::check_limits(chain, env)?;
         }
+        env::admit(env, more + self.cost(), 0)?;
+        self.kind_mut().allocate_layers()
+    }
+
+    pub fn duplicate(&self, env: &dyn Env) -> Result<Self> {
+        let mut copy = match (&self.body, self.header()) {
+            (Body::RedisBloom(_), header) => Self::decode_redisbloom(&header)?,
+            (_, bytes) => header::decode(&bytes)
+                .and_then(|(_, params, epoch, mut rest)| Self::decode(params, epoch, &mut rest))?,
+        };
+        copy.allocate(Cost::default(), env)?;
+        copy.kind_mut().copy_layers(self.kind());
+        Ok(Self { missing: self.missing, ..copy })
     }
 
     #[inline(always)]
-    pub fn contains_one(&self, item: &[u8], env: &dyn Env) -> bool {
-        self.note_use();
-        self.kind().contains_one(Kernel::best(), item, env)
-    }
-
-    #[inline(always)]
-    pub fn contains_batch(&self, items: &[&[u8]], found: &mut [bool], env: &dyn Env) {
-        self.kind().contains(Kernel::best(), items, found, env);
-    }
-
-    #[inline(always)]
-    pub fn add_batch(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Added {
-        self.kind_mut().add(Kernel::best(), items, new, env)
-    }
-
-    pub fn clear(&mut self) -> bool {
-        let held = !self.is_empty();
-        if held {
-            self.kind_mut().clear();
-            self.invalidate_dumps();
-        }
-        held
-    }
-
-    pub fn foresee(&self, call: Coming, env: &dyn Env) -> Faults {
-        self.kind().foresee(call, env)
-    }
-
-    pub fn probes_after(&self, items: u64) -> usize {
-        self.kind().probes_after(items)
-    }
-
-    #[inline(always)]
-    pub fn time(&self) -> Option<u64> {
-        self.kind().time()
-    }
-
-    #[inline(always)]
-    fn kind(&self) -> &dyn BloomKind {
+    pub fn kind(&self) -> &dyn BloomKind {
         match &self.body {
             Body::Native(chain) => chain,
             Body::Generations(window) => &**window,
@@ -95,7 +97,7 @@ impl Layered {
     }
 
     #[inline(always)]
-    fn kind_mut(&mut self) -> &mut dyn BloomKind {
+    pub fn kind_mut(&mut self) -> &mut dyn BloomKind {
         match &mut self.body {
             Body::Native(chain) => chain,
             Body::Generations(window) => &mut **window,
@@ -103,92 +105,31 @@ impl Layered {
         }
     }
 
-    #[inline(always)]
-    fn note_use(&self) {
-        match &self.body {
-            Body::Native(chain) => hint::note_native(chain),
-            Body::RedisBloom(chain) => hint::note_redisbloom(chain),
-            Body::Generations(_) => {}
+    /// Empties the filter, and says whether it held anything.
+    pub fn clear(&mut self) -> bool {
+        let held = !self.is_empty();
+        if held {
+            self.kind_mut().clear();
+            self.start_dump_epoch();
         }
+        held
     }
 
-    fn stores(&self) -> impl Iterator<Item = &Store> {
-        let kind = self.kind();
-        (0..).map_while(|index| kind.store(index))
-    }
-
-    /// The short way to add an item. It says whether the filter changed, and never changes its size.
-    /// `None` means that nothing was done, and that the item needs [`Filter::add`].
-    #[inline(always)]
-    pub fn try_add_one(&mut self, item: &[u8]) -> Option<bool> {
-        self.note_use();
-        self.kind_mut().try_add_one(Kernel::best(), item)
-    }
-
-    /// Moves a filter that depends on the clock on to `now`, and says whether it was behind.
+    /// Moves a window on to `now`, and says whether it was behind.
     pub fn advance(&mut self, now: u64) -> bool {
-        let behind = self.kind().is_behind(now);
-        if behind && self.kind_mut().advance(now) {
-            self.invalidate_dumps();
+        let Body::Generations(window) = &mut self.body else { return false };
+        let behind = window.clock().is_behind(now);
+        if behind && window.advance(now) {
+            self.start_dump_epoch();
         }
         behind
     }
 
-    fn invalidate_dumps(&mut self) {
-        if self.format() == Format::Native {
+    /// RedisBloom's format has no place for the epoch.
+    fn start_dump_epoch(&mut self) {
+        if !matches!(self.body, Body::RedisBloom(_)) {
             self.dump_epoch = self.dump_epoch.wrapping_add(1);
         }
-    }
-
-    #[inline(always)]
-    pub fn seed(&self) -> Option<u64> {
-        match &self.body {
-            Body::Native(chain) => Some(chain.scheme.seed),
-            Body::Generations(window) => window.params().seed,
-            Body::RedisBloom(_) => None,
-        }
-    }
-
-    pub fn params(&self) -> Params {
-        self.kind().params()
-    }
-
-    pub fn counts(&self, env: &dyn Env) -> Counts {
-        self.kind().counts(env)
-    }
-
-    pub fn facts(&self, env: &dyn Env) -> Vec<LayerFacts> {
-        self.kind().facts(env)
-    }
-
-    /// The layers that were added because the filter was full.
-    pub fn growths(&self) -> usize {
-        self.kind().growths()
-    }
-
-    pub fn duplicate(&self, env: &dyn Env) -> Result<Self> {
-        let mut copy = LayeredPlan::like(self)?.build(Cost::default(), env)?;
-        for (index, ours) in self.stores().enumerate() {
-            if let Some(theirs) = copy.kind_mut().store_mut(index) {
-                ours.copy_into(theirs.bits.bytes_mut());
-            }
-        }
-        copy.missing = self.missing;
-        Ok(copy)
-    }
-
-    pub fn size(&self) -> u64 {
-        self.cost().bytes
-    }
-
-    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        self.stores().map(|store| store.bits.block())
-    }
-
-    pub fn digest(&self, mut digest: impl FnMut(&[u8])) {
-        digest(&self.header());
-        digest(&self.missing.to_le_bytes());
-        self.stores().for_each(|store| digest(&store.digest().to_le_bytes()));
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {
@@ -199,49 +140,16 @@ impl Layered {
         }
     }
 
-    pub fn wake_time(&self) -> Option<u64> {
-        self.kind().wake_time()
-    }
-
-    pub fn native(chain: Chain<Native>, dump_epoch: u32) -> Self {
-        Self { body: Body::Native(chain), missing: 0, dump_epoch }
-    }
-
-    pub fn redisbloom(chain: Chain<RedisBloom>) -> Self {
-        Self { body: Body::RedisBloom(chain), missing: 0, dump_epoch: 0 }
-    }
-
-    #[inline]
-    pub fn whole_redisbloom(&self) -> Option<&Chain<RedisBloom>> {
-        if let (Body::RedisBloom(chain), 0) = (&self.body, self.missing) { Some(chain) } else { None }
-    }
-
-    /// The layer and the dump epoch of a whole native filter that has not grown.
-    pub fn only_native_layer(&self) -> Option<(&Layer<Blocked>, u32)> {
-        let (Body::Native(chain), 0) = (&self.body, self.missing) else { return None };
-        (chain.layers.len() == 1).then(|| (chain.newest(), self.dump_epoch))
-    }
-
-    /// The cursor of the last chunk that was loaded, if more are needed.
-    #[inline(always)]
-    pub fn waits_after(&self) -> Option<u64> {
-        (self.missing > 0).then(|| self.loaded_cursor())
-    }
-
-    pub fn is_behind(&self, now: u64) -> bool {
-        self.kind().is_behind(now)
-    }
-
-    /// The bytes that the next growth step would add, if the filter can grow.
-    pub fn next_step(&self) -> Option<u64> {
-        self.kind().next_step().ok().filter(|_| self.params().scaling)
+    pub fn digest(&self, mut digest: impl FnMut(&[u8])) {
+        digest(&self.header());
+        layers::digest(self.kind(), self.missing, digest);
     }
 
     fn is_empty(&self) -> bool {
-        self.stores().all(|store| store.items == 0)
+        layers::stores(self.kind()).all(|store| store.items == 0)
     }
 
-    fn cost(&self) -> Cost {
+    pub fn cost(&self) -> Cost {
         Cost::of_block(size_of::<Self>() as u64) + self.kind().cost()
     }
 }

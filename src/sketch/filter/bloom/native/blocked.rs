@@ -14,11 +14,12 @@
 //! probes remix both. In a large layer each odd probe lies in the same 4 KiB page as the probe
 //! before it, so the pair costs one address translation.
 
-use crate::base::cache::{LINE_BYTES, PAGE_BYTES};
 use crate::base::cpu::Kernel;
 use crate::base::hash::{Hash, scale};
+use crate::base::memory::cache::{LINE_BYTES, PAGE_BYTES};
 use crate::sketch::filter::bloom::layer::Layout;
 use crate::sketch::filter::bloom::line::Stamp;
+use crate::sketch::filter::hint::Probes;
 
 pub const PAGE_LINES: u64 = (PAGE_BYTES / LINE_BYTES) as u64;
 /// Layers of this many lines (1 MiB) or more pair their probes, and are whole pages.
@@ -63,9 +64,8 @@ fn pattern(hash: Hash, probe: u32) -> u64 {
     (product >> 64) as u64 ^ product as u64
 }
 
-impl Layout for Blocked {
+impl Probes for Blocked {
     const EAGER_PROBES: u32 = 2;
-    const PAIRED: bool = true;
 
     #[inline(always)]
     fn probes(self) -> u32 {
@@ -76,6 +76,10 @@ impl Layout for Blocked {
     fn locate(self, len: usize, hash: Hash, probe: u32) -> usize {
         self.line((len / LINE_BYTES) as u64, hash, probe) * LINE_BYTES
     }
+}
+
+impl Layout for Blocked {
+    const PAIRED: bool = true;
 
     #[inline(always)]
     fn test(self, kernel: Kernel, bytes: &[u8], hash: Hash, probe: u32) -> bool {

@@ -6,14 +6,18 @@ mod model;
 pub mod union;
 
 use std::f64::consts::PI;
+use std::thread::LocalKey;
 
 use self::blocked::Blocked;
 use super::chain::{Chain, Scheme};
-use super::layer::{Layer, LayerFacts};
-use crate::base::cache::LINE_BYTES;
+use super::layer::BloomLayer;
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::hash::Hash;
+use crate::base::memory::cache::LINE_BYTES;
+use crate::sketch::filter::facts::LayerFacts;
+use crate::sketch::filter::header::{LAYERS_VERSION, encode};
+use crate::sketch::filter::hint::{Hasher, Hint};
 use crate::sketch::filter::params::{Format, LOOSEST_ERROR, MAX_CAPACITY, Params};
 
 /// How a chain grows, which also decides how it shares its error rate among its layers.
@@ -54,9 +58,9 @@ impl Native {
         Chain::new(self, self.plan_layer(capacity, 0))
     }
 
-    pub fn plan_layer(&self, capacity: u64, depth: usize) -> Layer<Blocked> {
+    pub fn plan_layer(&self, capacity: u64, depth: usize) -> BloomLayer<Blocked> {
         let (layout, lines) = model::size(capacity, self.rate(depth));
-        Layer::planned(layout, capacity, lines as usize * LINE_BYTES)
+        BloomLayer::planned(layout, capacity, lines as usize * LINE_BYTES)
     }
 
     /// A layer's share of the error. The first has a fixed part. The others divide the rest as
@@ -71,19 +75,27 @@ impl Native {
     }
 }
 
-impl Scheme for Native {
-    type Layout = Blocked;
-
+impl Hasher for Native {
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Hash {
         Hash::xxh3(item, self.seed)
     }
+}
+
+thread_local! {
+    pub static HINT: Hint<Native, Blocked> = const { Hint::new() };
+}
+
+impl Scheme for Native {
+    type Layout = Blocked;
+
+    const HINT: &'static LocalKey<Hint<Self, Blocked>> = &HINT;
 
     fn may_grow(&self, env: &dyn Env) -> bool {
         self.growth != Growth::Fixed || env.is_replay()
     }
 
-    fn next_layer(&self, newest: &Layer<Blocked>, depth: usize) -> Result<Layer<Blocked>> {
+    fn next_layer(&self, newest: &BloomLayer<Blocked>, depth: usize) -> Result<BloomLayer<Blocked>> {
         let last = newest.store.capacity;
         // Where overflow is usually slight, the first step is small.
         let capacity = match (self.growth, depth) {
@@ -95,7 +107,7 @@ impl Scheme for Native {
         Ok(self.plan_layer(capacity.min(MAX_CAPACITY), depth))
     }
 
-    fn facts(&self, layer: &Layer<Blocked>, depth: usize) -> LayerFacts {
+    fn facts(&self, layer: &BloomLayer<Blocked>, depth: usize) -> LayerFacts {
         let bytes = layer.store.bits.len() as u64;
         LayerFacts {
             bytes,
@@ -123,12 +135,10 @@ impl Scheme for Native {
     }
 
     fn header(chain: &Chain<Self>, dump_epoch: u32) -> Vec<u8> {
-        header::encode(header::LAYERS_VERSION, &Self::params(chain), dump_epoch, |out| {
-            header::put_chain(out, chain)
-        })
+        encode(LAYERS_VERSION, &Self::params(chain), dump_epoch, |out| header::put_chain(out, chain))
     }
 }
 
-pub fn lines(layer: &Layer<Blocked>) -> u64 {
+pub fn lines(layer: &BloomLayer<Blocked>) -> u64 {
     (layer.store.bits.len() / LINE_BYTES) as u64
 }

@@ -3,24 +3,22 @@
 //! It takes three steps, so that a merge of several chains either happens whole or not at all:
 //! [`Union::plan`] only reads, [`Union::allocate`] can fail, and [`Union::apply`] cannot.
 
-use bitvec::prelude::*;
-
 use super::blocked::Blocked;
 use super::{Native, lines, model};
-use crate::base::cache::PAGE_BYTES;
-use crate::base::cost::Cost;
 use crate::base::cpu::Kernel;
 use crate::base::error::{Error, Result};
-use crate::base::{bits, boxed};
+use crate::base::memory::cache::PAGE_BYTES;
+use crate::base::memory::cost::Cost;
+use crate::base::memory::{bits, boxed};
 use crate::sketch::filter::bloom::chain::Chain;
-use crate::sketch::filter::bloom::layer::Layer;
+use crate::sketch::filter::bloom::layer::BloomLayer;
 
 pub struct Union<'a> {
     sources: Vec<&'a Chain<Native>>,
     /// The items of each layer of the result.
     items: Vec<u64>,
     /// The layers that the target lacks.
-    fresh: Vec<Layer<Blocked>>,
+    fresh: Vec<BloomLayer<Blocked>>,
 }
 
 impl<'a> Union<'a> {
@@ -35,7 +33,7 @@ impl<'a> Union<'a> {
             }
             items.push(count_items(first, layers, target.scheme.rate(depth))?);
             if depth >= target.layers.len() {
-                fresh.push(Layer::planned(first.layout, first.store.capacity, first.store.bits.len()));
+                fresh.push(BloomLayer::planned(first.layout, first.store.capacity, first.store.bits.len()));
             }
         }
         Ok(Self { sources, items, fresh })
@@ -43,7 +41,7 @@ impl<'a> Union<'a> {
 
     /// The memory cost of the layers to be added to the target.
     pub fn cost(&self) -> Cost {
-        self.fresh.iter().map(Layer::cost).sum()
+        self.fresh.iter().map(BloomLayer::cost).sum()
     }
 
     pub fn allocate(&mut self) -> Result<()> {
@@ -58,17 +56,10 @@ impl<'a> Union<'a> {
             let mut gained = false;
             for source in self.sources.iter().filter_map(|source| source.layers.get(depth)) {
                 let (ours, theirs) = (layer.store.bits.bytes_mut(), source.store.bits.bytes());
-                if layer.store.items == 0 && !gained {
-                    source.store.copy_into(ours);
-                    gained = source.store.items > 0;
-                } else {
-                    for part in source.store.written() {
-                        gained |= Kernel::best().run(
-                            #[inline(always)]
-                            |_| bits::absorb(&mut ours[part.clone()], &theirs[part]),
-                        );
-                    }
-                }
+                gained |= Kernel::best().run(
+                    #[inline(always)]
+                    |_| bits::absorb(ours, theirs),
+                );
             }
             if gained {
                 layer.store.items = items;
@@ -80,7 +71,7 @@ impl<'a> Union<'a> {
 }
 
 /// Estimates the items in the union of layers like `first`, and refuses if they do not fit in one.
-fn count_items(first: &Layer<Blocked>, mut layers: Vec<&Layer<Blocked>>, rate: f64) -> Result<u64> {
+fn count_items(first: &BloomLayer<Blocked>, mut layers: Vec<&BloomLayer<Blocked>>, rate: f64) -> Result<u64> {
     layers.retain(|layer| layer.store.items > 0);
     let capacity = first.store.capacity;
     let sum = layers.iter().fold(0u64, |sum, layer| sum.saturating_add(layer.store.items));
@@ -99,16 +90,12 @@ fn count_items(first: &Layer<Blocked>, mut layers: Vec<&Layer<Blocked>>, rate: f
 }
 
 /// The bits that are set in any of the layers, which are not empty and have one size.
-fn count_ones(layers: &[&Layer<Blocked>]) -> u64 {
-    let mut written = bitvec![0; layers[0].store.bits.len().div_ceil(PAGE_BYTES)];
-    for part in layers.iter().flat_map(|layer| layer.store.written()) {
-        written[part.start / PAGE_BYTES..part.end.div_ceil(PAGE_BYTES)].fill(true);
-    }
+fn count_ones(layers: &[&BloomLayer<Blocked>]) -> u64 {
     Kernel::best().run(
         #[inline(always)]
         |_| {
             let mut ones = 0;
-            for start in written.iter_ones().map(|page| page * PAGE_BYTES) {
+            for start in (0..layers[0].store.bits.len()).step_by(PAGE_BYTES) {
                 let mut union = [0u64; PAGE_BYTES / 8];
                 for layer in layers {
                     let words = layer.store.bits.bytes()[start..].as_chunks().0;

@@ -3,12 +3,12 @@
 use bytes::{Buf, BufMut};
 
 use super::{Classic, EXACT_SIZES, HASH_64, NON_SCALING, RedisBloom};
-use crate::base::bits::Bits;
-use crate::base::cost::{Cost, MAX_BYTES};
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
+use crate::base::memory::bits::Bits;
+use crate::base::memory::cost::{Cost, MAX_BYTES};
 use crate::sketch::filter::bloom::chain::Chain;
-use crate::sketch::filter::bloom::layer::Layer;
+use crate::sketch::filter::bloom::layer::BloomLayer;
 use crate::sketch::filter::params::{DEFAULT_EXPANSION, MAX_LAYERS};
 use crate::sketch::stored::{RdbReader, RdbWriter};
 
@@ -49,7 +49,7 @@ impl Record {
     }
 
     /// A layer of `bytes` bytes that has no memory yet.
-    fn into_layer(self, bytes: u64) -> Result<Layer<Classic>> {
+    fn into_layer(self, bytes: u64) -> Result<BloomLayer<Classic>> {
         let bits = self.checked_bits()?;
         // A power-of-two layer of a few bits was rounded up to a byte, and later to a word.
         let padded = self.log_bits > 0 && bits < 64 && [bits.div_ceil(8), 8].contains(&bytes);
@@ -61,7 +61,7 @@ impl Record {
         }
         let layout =
             Classic::new(bits, self.log_bits as u8, self.hashes as u32, self.error, self.bits_per_item);
-        let mut layer = Layer::planned(layout, self.capacity, bytes as usize);
+        let mut layer = BloomLayer::planned(layout, self.capacity, bytes as usize);
         layer.store.items = self.items;
         Ok(layer)
     }
@@ -85,7 +85,11 @@ fn checked_scheme(layers: u64, options: u64, expansion: u64) -> Result<RedisBloo
     Ok(scheme)
 }
 
-fn checked_chain(scheme: RedisBloom, layers: Vec<Layer<Classic>>, items: u64) -> Result<Chain<RedisBloom>> {
+fn checked_chain(
+    scheme: RedisBloom,
+    layers: Vec<BloomLayer<Classic>>,
+    items: u64,
+) -> Result<Chain<RedisBloom>> {
     // Each layer has at most half the rate of the one before. A looser one would count items without bits
     // for them, until the count at the start of the header could read as a native header's magic.
     if layers.iter().skip(1).any(|layer| layer.layout.error > 0.5) {
@@ -99,7 +103,7 @@ fn checked_chain(scheme: RedisBloom, layers: Vec<Layer<Classic>>, items: u64) ->
 }
 
 /// What RedisBloom 8.8 requires in the `bits` field.
-fn stored_bits(layer: &Layer<Classic>) -> u64 {
+fn stored_bits(layer: &BloomLayer<Classic>) -> u64 {
     if layer.layout.log_bits > 0 { layer.store.bits.len() as u64 * 8 } else { layer.layout.bits }
 }
 
@@ -203,7 +207,7 @@ pub fn load(input: &mut dyn RdbReader, encoding: u64, env: &dyn Env) -> Result<C
     let mut chain = checked_chain(scheme, layers, items)?;
     // RedisBloom has bits without a count after it loads a dump that was taken under writes. A filter that
     // counts no items is dumped without its bits.
-    for Layer { store, .. } in chain.layers.iter_mut().filter(|layer| layer.store.items == 0) {
+    for BloomLayer { store, .. } in chain.layers.iter_mut().filter(|layer| layer.store.items == 0) {
         store.items = store.bits.bytes().iter().fold(0, |any, byte| any | byte).min(1).into();
     }
     RedisBloom::check_limits(&chain, env).map(|()| chain)

@@ -3,16 +3,19 @@
 pub mod encoding;
 
 use std::f64::consts::LN_2;
+use std::thread::LocalKey;
 
 use bitvec::prelude::*;
 
 use super::chain::{Chain, Scheme};
-use super::layer::{Layer, LayerFacts, Layout};
-use crate::base::cost::MAX_BYTES;
+use super::layer::{BloomLayer, Layout};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::hash::{Hash, scale};
+use crate::base::memory::cost::MAX_BYTES;
+use crate::sketch::filter::facts::LayerFacts;
+use crate::sketch::filter::hint::{Hasher, Hint, Probes};
 use crate::sketch::filter::params::{Format, LOOSEST_ERROR, MAX_EXPANSION, Params};
 
 /// Without this option, layers are rounded up to a power of two.
@@ -56,9 +59,8 @@ impl Classic {
     }
 }
 
-impl Layout for Classic {
+impl Probes for Classic {
     const EAGER_PROBES: u32 = 3;
-    const PAIRED: bool = false;
 
     #[inline(always)]
     fn probes(self) -> u32 {
@@ -69,6 +71,10 @@ impl Layout for Classic {
     fn locate(self, _: usize, hash: Hash, probe: u32) -> usize {
         self.bit(hash, probe) / 8
     }
+}
+
+impl Layout for Classic {
+    const PAIRED: bool = false;
 
     #[inline(always)]
     fn test(self, _: Kernel, bytes: &[u8], hash: Hash, probe: u32) -> bool {
@@ -96,10 +102,8 @@ impl RedisBloom {
     /// Corrects the newest layer's item count from its bits, if the count is far too low. That happens
     /// in a dump that was taken under writes, and the layer would then be filled past its rate.
     pub fn recount(chain: &mut Chain<Self>) {
-        let Some(Layer { store, layout }) = chain.layers.last_mut() else { return };
-        let parts = store.written().into_iter().map(|part| part.start / 8..part.end.div_ceil(8));
-        let all = store.bits.bytes().as_chunks().0;
-        let words = parts.flat_map(|part| &all[part.start..part.end.min(all.len())]);
+        let Some(BloomLayer { store, layout }) = chain.layers.last_mut() else { return };
+        let words = store.bits.bytes().as_chunks().0.iter();
         let ones = Kernel::best().run(
             #[inline(always)]
             |_| words.map(|word| u64::from(u64::from_le_bytes(*word).count_ones())).sum::<u64>(),
@@ -128,7 +132,7 @@ impl RedisBloom {
         if self.scales() && self.options & EXACT_SIZES != 0 { 0.5 } else { 1.0 }
     }
 
-    fn plan_layer(&self, mut capacity: u64, error: f64) -> Result<Layer<Classic>> {
+    fn plan_layer(&self, mut capacity: u64, error: f64) -> Result<BloomLayer<Classic>> {
         let bits_per_item = bits_per_item(error);
         let wanted = capacity as f64 * bits_per_item;
         if wanted / 8.0 > MAX_BYTES as f64 {
@@ -143,7 +147,7 @@ impl RedisBloom {
         let bytes = bits.next_multiple_of(64) / 8;
         let bits = if log_bits > 0 { bits } else { bytes * 8 };
         let layout = Classic::new(bits, log_bits, hashes(bits_per_item), error, bits_per_item);
-        Ok(Layer::planned(layout, capacity, bytes as usize))
+        Ok(BloomLayer::planned(layout, capacity, bytes as usize))
     }
 }
 
@@ -158,20 +162,28 @@ fn hashes(bits_per_item: f64) -> u32 {
     (LN_2_AS_STORED * bits_per_item).ceil() as u32
 }
 
-impl Scheme for RedisBloom {
-    type Layout = Classic;
-
+impl Hasher for RedisBloom {
     #[inline(always)]
     fn hash(&self, item: &[u8]) -> Hash {
         let first = murmur2::murmur64a(item, HASH_SEED);
         Hash(first, murmur2::murmur64a(item, first))
     }
+}
+
+thread_local! {
+    pub static HINT: Hint<RedisBloom, Classic> = const { Hint::new() };
+}
+
+impl Scheme for RedisBloom {
+    type Layout = Classic;
+
+    const HINT: &'static LocalKey<Hint<Self, Classic>> = &HINT;
 
     fn may_grow(&self, _: &dyn Env) -> bool {
         self.scales()
     }
 
-    fn next_layer(&self, newest: &Layer<Classic>, depth: usize) -> Result<Layer<Classic>> {
+    fn next_layer(&self, newest: &BloomLayer<Classic>, depth: usize) -> Result<BloomLayer<Classic>> {
         let error = newest.layout.error * 0.5;
         if error == 0.0 {
             return Err(Error::TooManyLayers(depth));
@@ -180,11 +192,11 @@ impl Scheme for RedisBloom {
     }
 
     /// RedisBloom's encoding has each layer as one string.
-    fn check_storable(&self, layer: &Layer<Classic>, env: &dyn Env) -> Result<()> {
+    fn check_storable(&self, layer: &BloomLayer<Classic>, env: &dyn Env) -> Result<()> {
         env.check_string(layer.store.bits.len() as u64)
     }
 
-    fn facts(&self, layer: &Layer<Classic>, _: usize) -> LayerFacts {
+    fn facts(&self, layer: &BloomLayer<Classic>, _: usize) -> LayerFacts {
         let Classic { bits, hashes, error, .. } = layer.layout;
         let fill = -(-f64::from(hashes) * layer.store.items as f64 / bits as f64).exp_m1();
         // Double hashing has only bits^2 probe sequences. An absent item with the same sequence as a
