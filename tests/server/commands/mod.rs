@@ -4,4 +4,5 @@ pub mod bf;
 mod cf;
 mod dumps_under_changes;
 mod recording;
+mod replication_choice;
 mod sketches;

@@ -27,7 +27,8 @@ enum Form {
     Window(Window),
 }
 
-// With the word that its owner keeps, a default filter takes 56 and 192 bytes, which are both size classes.
+// With the 8 bytes that the host keeps beside it, a default filter is two allocations of 56 and 192 bytes. Both are
+// size classes of the allocator, so nothing is wasted.
 const _: () = assert!(size_of::<Option<BloomFilter>>() == 48);
 
 impl BloomFilter {
@@ -47,7 +48,7 @@ impl BloomFilter {
         }
     }
 
-    /// Changes a window, or any other filter as layers.
+    /// Calls `window` for a window, and `layers` for any other filter. A small one is unpacked for the call.
     fn write<R>(
         &mut self,
         layers: impl FnOnce(&mut Layered) -> R,

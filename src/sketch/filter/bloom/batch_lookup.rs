@@ -95,8 +95,8 @@ pub fn held_by_any<S: Layout>(kernel: Kernel, layers: &[BloomLayer<S>], hash: Ha
     false
 }
 
-/// Returns the items of `passed` that are in the layer. Of `tested` items, `passed` are those that
-/// matched the first probe.
+/// Returns the items of `passed` that are in the layer. `passed` are the items that matched the first probe, and
+/// `tested` is how many were tried.
 #[inline(always)]
 fn held<S: Layout>(
     kernel: Kernel,

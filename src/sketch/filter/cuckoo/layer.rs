@@ -38,7 +38,7 @@ impl Entry {
 pub struct CuckooLayer {
     /// Its capacity is the slots, and its items are the occupied ones.
     pub store: Store,
-    /// The buckets less one.
+    /// The number of buckets minus 1, which masks a hash to a bucket's index.
     mask: usize,
 }
 

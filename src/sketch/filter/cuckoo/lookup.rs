@@ -17,7 +17,7 @@ pub fn hash(item: &[u8]) -> u64 {
     murmur2::murmur64a(item, 0)
 }
 
-/// The layout of a layer, for the hint: its buckets less one, and their size.
+/// The layout of a layer, for the hint: its number of buckets minus 1, and their size.
 #[derive(Clone, Copy)]
 pub struct Buckets {
     mask: usize,

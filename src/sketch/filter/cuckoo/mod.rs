@@ -28,7 +28,7 @@ use crate::base::error::Result;
 use crate::base::memory::block::{Block, Mover};
 use crate::base::memory::cost::Cost;
 
-/// One that comes from [`Self::plan`] or [`Self::decode_header`] can only be measured until
+/// A filter that comes from [`Self::plan`] or [`Self::decode_header`] can only be measured until
 /// [`Self::allocate`] has succeeded.
 #[derive(Debug)]
 pub struct Cuckoo {

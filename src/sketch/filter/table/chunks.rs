@@ -29,7 +29,7 @@ const LAST_CURSOR: u64 = HEADER_CURSOR + 1;
 const BAD_SHARD: Error = Error::Damaged("a shard's numbers are out of order or out of range");
 pub const OVERFULL: Error = Error::Damaged("a layer holds more items than its capacity");
 
-/// A cell that was read, after its layer, its index and its count of distinct numbers.
+/// A cell that was read from a chunk: its layer, its index there, its count of distinct numbers, and the cell.
 pub type Taken<X> = (usize, usize, u64, Cell<X>);
 
 /// What a dump needs to know of a table, beside its cells.
@@ -221,8 +221,8 @@ impl<X: Extra> Table<X> {
                 sum == shards.end
             };
             let (depth, _) = plans.clone().find(ends_here).ok_or(MISFIT)?;
-            // A layer is added only when the one before is full. Without room for that, a few bytes could
-            // claim layers of any size.
+            // A layer is added only when the one before is full, so ask for room for the full ones. Otherwise
+            // a chunk of a few bytes could claim layers of any size.
             let filled = plans.take(depth - 1).map(|(_, plan)| plan.full_bytes()).sum();
             env::admit(env, Cost::of_bytes(filled), self.bytes)?;
             (1..depth).try_for_each(|_| self.grow(env))?;

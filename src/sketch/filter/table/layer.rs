@@ -108,8 +108,8 @@ impl Plan {
     pub fn next_lines(self, shard: &Shard, depth: usize) -> usize {
         let (lines, full) = (shard.lines().len(), self.full_lines());
         let next = shard::whole_class(lines + 1);
-        // Larger steps mean fewer rebuilds. A first layer is expected to fill anyway, and a later
-        // one is still a small part of the table while its shards are short.
+        // Skipping a size class saves a rebuild, and wastes little: a first layer is expected to fill
+        // anyway, and a later one is still a small part of the table while its shards are short.
         let hurried = lines > 0 && lines < if depth == 0 { full } else { 24 };
         let next = if hurried { shard::whole_class(next + 1) } else { next };
         if lines < full { next.min(full) } else { next }

@@ -58,7 +58,8 @@ impl Design {
         }
         let rate = error.min(LOOSEST_ERROR) * if scaling { 0.75 } else { 0.98 };
         let best = Plan::shards_for(capacity, rate);
-        // The stored number counts. It need only be close, so that tuning does not lock out stored filters.
+        // A stored table keeps its own number of shards. That need only be close to ours, so that stored filters
+        // still load if the sizing changes.
         if shards.is_some_and(|shards| !(best.div_ceil(2)..=best * 2).contains(&shards)) {
             return Err(Error::Damaged("the number of shards does not fit the capacity"));
         }

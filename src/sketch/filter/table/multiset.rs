@@ -70,7 +70,8 @@ impl Multiset {
         self.table.layers.iter().map(copies).fold(0, u64::saturating_add)
     }
 
-    /// The layer that takes the next item. That of a full table that cannot grow takes only repeats.
+    /// The layer that takes the next item. A full table that cannot grow gives its one layer, which still takes
+    /// more copies of the items that it has.
     #[inline(always)]
     fn open_layer(&mut self, env: &dyn Env) -> Result<usize> {
         match self.table.layers.iter().position(|layer| layer.distinct < layer.limit) {
@@ -220,8 +221,8 @@ impl Multiset {
         true
     }
 
-    /// An empty layer stays while the one before is nearly full, or churn would make and drop it
-    /// over and over.
+    /// An empty layer stays while the one before is nearly full. Otherwise adds and deletions would make and
+    /// drop it over and over.
     #[inline(always)]
     fn drop_needless_layers(&mut self) {
         self.table.drop_empty_layers(|before| before.distinct <= before.limit - before.limit / 8);

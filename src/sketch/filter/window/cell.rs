@@ -128,7 +128,7 @@ impl Cell<Span> {
         env: &dyn Env,
         next_lines: impl FnOnce(&Shard) -> Option<usize>,
     ) -> Result<Option<u64>> {
-        // A tag must be cleared out before it comes round again.
+        // Tags are reused every eight slices, so expired entries must go before theirs is used again.
         if self.has_expired_entries(slice) && (self.shard.is_full() || slice - self.extra.oldest() >= TAGS) {
             self.sweep(range, slice)?;
         }

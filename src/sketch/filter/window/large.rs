@@ -134,7 +134,7 @@ impl Large {
         result
     }
 
-    /// Puts a cell whose entries are counted in `slice` in an empty place.
+    /// Puts a cell in an empty place, and counts those of its entries that are live in `slice`.
     pub fn set_cell(&mut self, depth: usize, index: usize, cell: Cell<Span>, slice: u64) {
         self.tallies.resize(self.table.layers.len(), Tally::default());
         cell.live(slice).for_each(|entry| self.tallies[depth].add(entry.1));
@@ -231,8 +231,9 @@ impl Large {
             if self.tallies.len() == 1 && has_room((&self.table.layers[0], &self.tallies[0])) {
                 (0, first)
             } else {
-                // A full layer renews nothing. A burst has any number of items that match its entries by
-                // chance, and they would keep most of those from expiring.
+                // An item that is found in a full layer is not renewed there, but added to a layer with room.
+                // In a burst, many new items match a full layer's entries by chance, and renewing those would
+                // keep most of them from ever expiring.
                 for (depth, (layer, tally)) in self.table.layers.iter().zip(&self.tallies).enumerate() {
                     let (index, spot) = layer.spot(hash);
                     let last = layer.cell(index).last_add(kernel, spot).filter(is_live);

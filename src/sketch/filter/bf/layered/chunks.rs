@@ -50,7 +50,7 @@ impl Layered {
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8]) -> Result<bool> {
         let (end, extent) = (offset_of(cursor), self.kind().extent());
         let (start, bytes, items) = match self.unwrap_chunk(end, data) {
-            // The source got these bits after its header was taken: it grew, or it was empty then.
+            // The chunk is for bits that the header did not announce: the source has grown since, or was empty then.
             Ok((start, _, Some(_))) if self.missing == 0 && (start >= extent || self.is_empty()) => {
                 return Ok(false);
             }

@@ -15,7 +15,7 @@ use crate::sketch::filter::bloom::redisbloom::{RedisBloom, encoding};
 use crate::sketch::filter::params::{Format, Params};
 use crate::sketch::filter::{header, layers};
 
-/// One that comes from [`Self::plan`] or a header has no memory until [`Self::allocate`] has succeeded.
+/// A filter that comes from [`Self::plan`] or a header has no memory until [`Self::allocate`] has succeeded.
 #[derive(Debug)]
 pub struct Layered {
     pub body: Body,

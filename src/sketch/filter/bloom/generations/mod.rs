@@ -129,7 +129,7 @@ impl Generations {
     }
 }
 
-/// The surroundings of one generation, whose filter holds this many bytes beside it.
+/// The surroundings of one generation. It tells the memory guard of the bytes that the other generations hold.
 struct Beside<'a>(&'a dyn Env, u64);
 
 impl Env for Beside<'_> {

@@ -97,7 +97,7 @@ impl Scheme for Native {
 
     fn next_layer(&self, newest: &BloomLayer<Blocked>, depth: usize) -> Result<BloomLayer<Blocked>> {
         let last = newest.store.capacity;
-        // Where overflow is usually slight, the first step is small.
+        // A chain that seldom outgrows its capacity by much starts with a small step.
         let capacity = match (self.growth, depth) {
             (Growth::Fixed, 1) => last.div_ceil(32),
             (Growth::Fixed, _) => last * 2,

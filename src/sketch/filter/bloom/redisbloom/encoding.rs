@@ -178,7 +178,7 @@ pub fn save(chain: &Chain<RedisBloom>, out: &mut dyn RdbWriter) {
 pub fn load(input: &mut dyn RdbReader, encoding: u64, env: &dyn Env) -> Result<Chain<RedisBloom>> {
     match encoding {
         3 | ENCODING => {}
-        // These have no options field, and so no way to name the 64-bit hash.
+        // These encodings have no options field, and so no way to name the 64-bit hash.
         0 | 1 => return Err(Error::OldHash),
         _ => return Err(Error::UnknownEncoding(encoding)),
     }
