@@ -56,8 +56,8 @@ impl Generations {
             let parts: Vec<_> = theirs.iter().map(|part| counts(part)).chain([counts(target)]).collect();
             let (renewed, items) = parts.iter().fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
             let gained = union.apply(&mut target.chain);
-            // Bits do not tell which items were renewed, so that count is estimated. A union that gained items gets the fraction
-            // that its parts had, and no union has fewer than one of its parts.
+            // Bits do not tell which items were renewed, so that count is estimated. A union that gained items
+            // gets the fraction that its parts had, and no union has fewer than one of its parts.
             let share = if gained { u128::from(target.chain.items()) * renewed / items.max(1) } else { 0 };
             let renewed =
                 (parts.iter().fold(share, |most, part| most.max(part.0)) as u64).min(target.chain.items());
