@@ -1,4 +1,4 @@
-//! What one waiting client sees.
+//! The pauses that one client sees.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -8,6 +8,7 @@ use crate::report::Table;
 use crate::rig::{Rig, median_round, percentile, requests};
 use crate::support::client::Family;
 use crate::support::item_count;
+use crate::support::server::wait_until;
 
 /// The microseconds of each of `count` round trips.
 fn round_trips(rig: &Rig, head: &str, first: u64, count: u64) -> Vec<f64> {
@@ -43,30 +44,35 @@ pub fn latency() {
     }
     // The first layer is full at 20,000 items, and the second is for 655 million.
     let figures = median_round(&mut rigs, 9, |rig, _| {
-        rig.client.run("DEL g; BF.RESERVE g 1e-6 20000 EXPANSION 32768");
+        rig.client.run("BF.RESERVE g 1e-6 20000 EXPANSION 32768");
         rig.pump(&requests("BF.MADD g", 0..19_990, 16, 1000));
         let slowest = round_trips(rig, "BF.ADD g", 20_000, 50).into_iter().fold(0.0, f64::max);
         assert_eq!(rig.client.info::<u8>("g", "FILTERS"), 2);
+        // Populating the layer would take a core from the other server's turn.
+        rig.client.run("DEL g");
         slowest
     });
     table.row("the BF.ADD that adds a 2.7 GB layer", &figures);
 }
 
-/// Huge pages must not slow first writes, nor the time while they are made, nor writes beside a fork.
+fn wait_until_populated(rig: &mut Rig) {
+    wait_until("the layers are populated", || rig.client.stat::<u64>("bf_bytes_to_populate") == 0);
+}
+
+/// Huge pages must not slow writes while a layer is being populated, nor later, nor beside a fork.
 pub fn fresh_pages() {
     let mut table = Table::new("BF.ADD to a filter of 1 GB, with huge pages", "Without");
     let figures = Rig::with_and_without_huge_pages().map(|mut rig| {
         rig.client.run("BF.RESERVE f 0.01 750000000");
         let fresh = round_trips(&rig, "BF.ADD f", 0, 100_000);
-        rig.pump(&requests("BF.MADD f", 1 << 30..(1 << 30) + 1_000_000, 16, 1000));
-        let moving = round_trips(&rig, "BF.ADD f", 100_000, 300_000);
-        std::thread::sleep(std::time::Duration::from_secs(5));
+        wait_until_populated(&mut rig);
+        let populated = round_trips(&rig, "BF.ADD f", 100_000, 300_000);
         let forked = rig.beside_a_save(|rig| round_trips(rig, "BF.ADD f", 400_000, 50_000));
         let [fork, copied] =
             ["latest_fork_usec", "rdb_last_cow_size"].map(|name| rig.client.stat::<f64>(name));
-        ([fresh, moving, forked], fork, copied / 1e6)
+        ([fresh, populated, forked], fork, copied / 1e6)
     });
-    for (phase, name) in ["new", "just written all over", "during BGSAVE"].iter().enumerate() {
+    for (phase, name) in ["new", "populated", "during BGSAVE"].iter().enumerate() {
         for (label, part) in [("p50", 0.5), ("p99.9", 0.999)] {
             let row = figures.each_ref().map(|figures| percentile(figures.0[phase].clone(), part));
             table.row(&format!("{name}, {label} µs"), &row);
@@ -91,11 +97,11 @@ fn longest_wait(rig: &mut Rig, payloads: &[Vec<u8>]) -> f64 {
     longest
 }
 
-/// Another client's longest wait while a layer gets its first items, and once it is resident.
+/// Another client's longest wait when items come right after a layer is made, and once it is populated.
 pub fn stalls() {
     const ITEMS: u64 = 4_000_000;
     println!(
-        "\n| Another client's longest wait, ms | New layer | Resident | Loading the new layer, s |\n|---|---:|---:|---:|"
+        "\n| Another client's longest wait, ms | New layer | Populated | Loading the new layer, s |\n|---|---:|---:|---:|"
     );
     let (large, grows) = ("BF.RESERVE f 0.01 3000000000", "BF.RESERVE f 0.01 100000 EXPANSION 20000");
     for (name, format, reserve, head, batch) in [
@@ -145,6 +151,7 @@ pub fn stalls() {
         });
         let start = Instant::now();
         let (fresh, seconds) = (longest_wait(&mut rig, &payloads[0]), start.elapsed().as_secs_f64());
+        wait_until_populated(&mut rig);
         println!("| {name} | {fresh:.0} | {:.0} | {seconds:.1} |", longest_wait(&mut rig, &payloads[1]));
     }
 }

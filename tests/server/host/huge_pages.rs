@@ -1,8 +1,6 @@
 //! Large layers move into huge pages in the background.
 
-use std::thread::sleep;
-use std::time::Duration;
-
+use super::populating::wait_until_populated;
 use crate::prelude::*;
 
 /// A filter of 27 MB, in which these items write nearly every page many times.
@@ -35,15 +33,18 @@ fn wait_for_huge_pages(server: &Server) {
 }
 
 #[test]
-fn a_written_filter_moves_into_huge_pages_again_after_a_fork_and_a_restart() {
+fn a_new_filter_gets_huge_pages_and_gets_them_again_after_a_fork_and_a_restart() {
     for format in FORMATS {
-        let (mut server, mut client) = start_with("rdb-key-save-delay 500000", format);
+        let (mut server, mut client) = start_with("", format);
         client.run(RESERVE);
-        client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
         wait_for_huge_pages(&server);
-        client.run("BGSAVE");
+        client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
+        // The child that writes the first AOF lives until the AOF is turned off.
+        client.run("CONFIG SET rdb-key-save-delay 200000000; CONFIG SET appendonly yes");
+        wait_until("the child starts", || client.stat::<u8>("aof_rewrite_in_progress") == 1);
         client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(ITEMS));
-        wait_until("the child ends", || client.stat::<u8>("rdb_bgsave_in_progress") == 0);
+        assert!(!kernel_collapses() || huge_bytes(&server) < MOST_OF_IT, "the writes split no pages");
+        client.run("CONFIG SET appendonly no; CONFIG SET rdb-key-save-delay 0");
         wait_for_huge_pages(&server);
         client.run("SAVE");
         let mut client = server.restart();
@@ -55,31 +56,33 @@ fn a_written_filter_moves_into_huge_pages_again_after_a_fork_and_a_restart() {
 }
 
 #[test]
-fn a_sparse_filter_and_a_server_that_says_no_keep_ordinary_pages() {
-    let ((sparse, mut few), (refusing, mut many)) = (start(), start_with("", "HUGE_PAGES no"));
-    let before = [&sparse, &refusing].map(huge_bytes);
-    few.run(RESERVE);
-    few.add("f", &items("x", 0..1000));
-    // Lookups map pages too, but those take no memory.
-    few.with::<u32>("BF.BULKEXISTS f COUNT WIDTH 4", packed(0));
-    many.run(RESERVE);
-    many.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
-    sleep(Duration::from_secs(1));
-    if kernel_collapses() {
-        assert_eq!([&sparse, &refusing].map(huge_bytes), before);
+fn a_server_that_says_no_keeps_ordinary_pages_until_it_says_yes() {
+    let (server, mut client) = start_with("", "HUGE_PAGES no");
+    let before = huge_bytes(&server);
+    client.run(RESERVE);
+    client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
+    wait_until_populated(&mut client);
+    assert!(!kernel_collapses() || huge_bytes(&server) == before);
+    if at_least(7, 0) {
+        client.run(&format!("CONFIG SET {} yes", huge_pages_setting(&mut server.client())));
+        wait_for_huge_pages(&server);
     }
-    assert_eq!(few.present("f", &items("x", 0..1000)), 1000);
+    assert_eq!(client.with::<u32>("BF.BULKEXISTS f COUNT WIDTH 4", packed(0)), ITEMS);
+}
+
+/// The setting's name depends on the server.
+fn huge_pages_setting(client: &mut Client) -> String {
+    client.get::<Vec<String>>("CONFIG GET *huge-pages").remove(0)
 }
 
 #[test]
-fn a_filter_that_is_cleared_during_its_move_does_not_hold_up_the_next() {
+fn filters_that_are_freed_during_their_move_do_not_hold_up_the_next() {
     let (server, mut client) = start();
-    client.run(RESERVE);
     for _ in 0..5 {
-        client.run("BF.CLEAR f");
-        let before = huge_bytes(&server);
-        client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
-        wait_until("the move begins", || !kernel_collapses() || huge_bytes(&server) > before);
+        client.run(&format!("FLUSHALL SYNC; {RESERVE}"));
     }
+    client.with::<u32>("BF.BULKADD f COUNT WIDTH 4", packed(0));
+    wait_until_populated(&mut client);
+    wait_for_huge_pages(&server);
     assert_eq!(client.with::<u32>("BF.BULKEXISTS f COUNT WIDTH 4", packed(0)), ITEMS);
 }

@@ -2,23 +2,24 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
 use crate::prelude::*;
 use crate::topology::node;
 
-const MIB: u64 = 1 << 20;
+pub const MIB: u64 = 1 << 20;
 const VOLATILE: &str = "maxmemory 64mb\nmaxmemory-policy volatile-lru";
 
 /// The BF.RESERVE of a filter that takes about this many MiB.
-fn reserve(client: &mut Client, key: &str, mib: u64) -> String {
+pub fn reserve(client: &mut Client, key: &str, mib: u64) -> String {
     let plan: HashMap<String, f64> = client.get("BF.PLAN 0.01 100000000");
     format!("BF.RESERVE {key} 0.01 {:.0}", (mib * MIB) as f64 * 1e8 / plan["Size"])
 }
 
 #[track_caller]
-fn assert_fits(client: &mut Client, key: &str, mib: u64) {
+pub fn assert_fits(client: &mut Client, key: &str, mib: u64) {
     let line = reserve(client, key, mib);
     client.run(&line);
 }
@@ -29,16 +30,26 @@ fn assert_refused(client: &mut Client, mib: u64, limit: &str) {
     assert_contains(client.error(&line), limit);
 }
 
+/// Sets the MiB that the mock machine has available.
+pub fn set_available(server: &Server, mib: u64) {
+    let (total, free) = (64 << 20, mib << 10);
+    let text = format!("MemTotal: {total} kB\nMemFree: {free:12} kB\nMemAvailable: {free:12} kB\n");
+    // The text keeps its length and the file is not emptied, so the server never reads half of it.
+    let file = fs::File::options().write(true).create(true).truncate(false).open(server.path("meminfo"));
+    file.unwrap().write_all(text.as_bytes()).unwrap();
+}
+
 /// A server that sees mock files in /proc, through a mount namespace of its own. They show a
 /// machine with `available` MiB, and a cgroup with `limit` MiB of which processes hold `anonymous`.
-/// The figures stay as they are, whatever the server then allocates.
-fn on_mock_machine(available: u64, limit: u64, anonymous: u64) -> Option<(Server, Client)> {
+/// The figures stay as they are, whatever the server then allocates. With under 128 MiB to spare,
+/// the server populates nothing.
+pub fn on_mock_machine(available: u64, limit: u64, anonymous: u64) -> Option<(Server, Client)> {
     let mut server = Server::new("", "");
     let cgroup = server.path("hierarchy");
     fs::create_dir(&cgroup).unwrap();
-    let (total, available, limit, anonymous) = (64 << 20, available << 10, limit * MIB, anonymous * MIB);
+    set_available(&server, available);
+    let (limit, anonymous) = (limit * MIB, anonymous * MIB);
     for (name, text) in [
-        ("meminfo", format!("MemTotal: {total} kB\nMemFree: {available} kB\nMemAvailable: {available} kB\n")),
         ("cgroup", "0::/\n".into()),
         ("mountinfo", format!("2 1 0:2 / {} rw - cgroup2 cgroup2 rw\n", cgroup.display())),
         ("hierarchy/memory.max", format!("{limit}\n")),
@@ -120,11 +131,11 @@ fn an_empty_cache_takes_a_filter_of_nine_tenths_of_maxmemory() {
 }
 
 #[test]
-fn unwritten_filters_count_against_the_machine_and_the_allocators_slack_does_not() {
-    let Some((_server, mut client)) = on_mock_machine(600, 60_000, 10) else { return };
-    // The allocator rounds each of these up to 320 MiB.
+fn unpopulated_filters_count_against_the_machine_and_the_allocators_slack_does_not() {
+    let Some((_server, mut client)) = on_mock_machine(90, 60_000, 10) else { return };
+    // The allocator rounds each of these up to 48 MiB.
     for key in ["a", "b"] {
-        assert_fits(&mut client, key, 257);
+        assert_fits(&mut client, key, 41);
         client.run(&format!("BF.ADD {key} x"));
     }
     // The guard may rely on its last reading of the machine for a tenth of a second.
@@ -135,27 +146,27 @@ fn unwritten_filters_count_against_the_machine_and_the_allocators_slack_does_not
     }
     let replies: Vec<Value> = tiny.ignore_errors().query(&mut client.connection).unwrap();
     assert_eq!(replies.iter().filter_map(error_text).count(), 0, "tiny filters were refused");
-    assert_refused(&mut client, 150, "the machine or container has");
+    assert_refused(&mut client, 20, "the machine or container has");
 
     // A page that has only been read is mapped, but still takes no memory until it is written.
     for key in ["a", "b"] {
         client.present(key, &items("absent", 0..100_000));
     }
-    assert_refused(&mut client, 150, "the machine or container has");
+    assert_refused(&mut client, 20, "the machine or container has");
     client.run("FLUSHALL SYNC");
-    assert_fits(&mut client, "again", 500);
+    assert_fits(&mut client, "again", 80);
 }
 
 #[test]
 fn other_processes_in_the_cgroup_count_and_its_page_cache_does_not() {
-    let Some((_server, mut client)) = on_mock_machine(60_000, 1000, 800) else { return };
-    assert_refused(&mut client, 400, "the machine or container has");
-    assert_fits(&mut client, "f", 140);
-    assert_refused(&mut client, 140, "the machine or container has");
+    let Some((_server, mut client)) = on_mock_machine(60_000, 1000, 900) else { return };
+    assert_refused(&mut client, 200, "the machine or container has");
+    assert_fits(&mut client, "f", 70);
+    assert_refused(&mut client, 70, "the machine or container has");
 }
 
 #[test]
-fn fragmentation_does_not_hide_unwritten_filters() {
+fn fragmentation_does_not_hide_unpopulated_filters() {
     let Some((_server, mut client)) = on_mock_machine(100, 60_000, 10) else { return };
     client.run("DEBUG POPULATE 80000 key 1200");
     let thin_out = "for n = 0, 79999 do if n % 8 > 0 then redis.call('DEL', 'key:' .. n) end end";

@@ -14,6 +14,7 @@ mod memory_guard;
 mod missing_keys;
 mod odd_forms;
 mod persistence;
+mod populating;
 mod released;
 pub mod replication;
 mod scripts;

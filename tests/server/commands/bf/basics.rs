@@ -42,7 +42,6 @@ fn arguments_that_redisbloom_misreads_are_read_right_or_refused() {
         ("bare-fixed", "1000 4 NONSCALING", 1000, None),
         ("exponent", "1e6", 1_000_000, Some(2)),
         ("decimal", "1000000.0", 1_000_000, Some(2)),
-        ("huge", "1073741825", (1 << 30) + 1, Some(2)),
     ] {
         client.run(&format!("BF.RESERVE {key} 0.25 {arguments}"));
         assert_eq!(
@@ -51,6 +50,9 @@ fn arguments_that_redisbloom_misreads_are_read_right_or_refused() {
             "{key}"
         );
     }
+    // The filter is freed before it has got its memory.
+    client.run("MULTI; BF.RESERVE huge 0.25 1073741825; BF.INFO huge CAPACITY; FLUSHALL SYNC");
+    assert_eq!(client.get::<((), (u64,), ())>("EXEC").1, ((1 << 30) + 1,));
 }
 
 #[test]

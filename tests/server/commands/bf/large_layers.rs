@@ -1,23 +1,22 @@
-//! RedisBloom's format saves a layer as one string, and Redis 6.2 cannot load one of 4 GiB. These
-//! filters are never saved or filled, so they take almost no memory.
+//! RedisBloom's format saves a layer as one string, and Redis 6.2 cannot load one of 4 GiB. That limit is
+//! checked before `maxmemory`, so a layer that passes it here is refused for its memory, and takes none.
 
 use crate::prelude::*;
 
 /// A capacity whose first layer takes 4.4 GB at an error rate of 0.01.
 const TOO_MANY: u64 = 3_200_000_000;
 
-/// A small machine may refuse any filter of this size.
+const LITTLE_MEMORY: &str = "maxmemory 64mb";
+
 #[track_caller]
-fn assert_accepted(reply: &Value) {
-    if let Some(error) = error_text(reply) {
-        assert_contains(error, "not enough memory");
-    }
+fn assert_lacks_only_memory(reply: &Value) {
+    assert_contains(error_text(reply).expect("the layer was allocated"), "not enough memory");
 }
 
 #[track_caller]
 fn assert_refused_only_by_redis_6(reply: &Value) {
     if at_least(7, 0) {
-        assert_accepted(reply);
+        assert_lacks_only_memory(reply);
     } else {
         assert_contains(error_text(reply).expect("the layer was accepted"), "Redis 6.2");
     }
@@ -25,16 +24,15 @@ fn assert_refused_only_by_redis_6(reply: &Value) {
 
 #[test]
 fn redis_6_refuses_to_reserve_a_layer_that_it_could_not_load() {
-    let (_server, mut client) = start_with("", FORMATS[1]);
+    let (_server, mut client) = start_with(LITTLE_MEMORY, FORMATS[1]);
     assert_refused_only_by_redis_6(&client.reply("BF.RESERVE f 0.01", TOO_MANY));
-    client.run("FLUSHALL SYNC");
-    assert_accepted(&client.reply("BF.RESERVE just-under 0.01", 3_100_000_000u64));
-    assert_accepted(&start().1.reply("BF.RESERVE native 0.01", TOO_MANY));
+    assert_lacks_only_memory(&client.reply("BF.RESERVE just-under 0.01", 3_100_000_000u64));
+    assert_lacks_only_memory(&start_with(LITTLE_MEMORY, "").1.reply("BF.RESERVE native 0.01", TOO_MANY));
 }
 
 #[test]
 fn redis_6_refuses_the_header_of_a_layer_that_it_could_not_load() {
-    let (_server, mut client) = start_with("", FORMATS[1]);
+    let (_server, mut client) = start_with(LITTLE_MEMORY, FORMATS[1]);
     client.run(&format!("BF.RESERVE small 0.01 {}", TOO_MANY / 1000));
     let (_, mut header): (u64, Vec<u8>) = client.get("BF.SCANDUMP small 0");
     // The layer's bytes, bits and capacity.
@@ -47,7 +45,7 @@ fn redis_6_refuses_the_header_of_a_layer_that_it_could_not_load() {
 
 #[test]
 fn redis_6_refuses_to_grow_a_layer_that_it_could_not_load() {
-    let (_server, mut client) = start_with("", FORMATS[1]);
+    let (_server, mut client) = start_with(LITTLE_MEMORY, FORMATS[1]);
     client.run("BF.RESERVE f 0.01 100000 EXPANSION 32768");
     let members = items("x", 0..100_500);
     client.add("f", &members[..100_000]);
