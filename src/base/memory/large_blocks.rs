@@ -96,14 +96,13 @@ impl LargeBlocks {
         self.worker = Some(worker);
     }
 
-    /// A block is populated only if all the rest of it fits in `room`.
+    /// Only the next step must fit in `room`. The rest of a block may need none, if calls have written it already.
     pub(super) fn next_work(&mut self, room: u64) -> Option<Work> {
-        if let Some((&block, rest)) = self.unpopulated.iter().find(|(_, rest)| rest.len() as u64 <= room) {
-            let end = (rest.start + 1).next_multiple_of(HUGE_PAGE).min(rest.end);
-            return Some(Work::Populate { block, addresses: rest.start..end });
+        if let Some((&block, rest)) = self.unpopulated.first_key_value() {
+            let addresses = rest.start..(rest.start + 1).next_multiple_of(HUGE_PAGE).min(rest.end);
+            return (addresses.len() as u64 <= room).then_some(Work::Populate { block, addresses });
         }
-        // A huge page would populate the blocks that have no room.
-        if self.is_forked || self.bytes_to_populate > 0 {
+        if self.is_forked {
             return None;
         }
         let next = self.huge.range(self.small_from.checked_add(1)?..).next();

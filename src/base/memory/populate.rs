@@ -13,8 +13,9 @@ const SPARED_BYTES: u64 = 128 << 20;
 const REST: Duration = Duration::from_secs(1);
 /// The kernel may refuse a page that is in use just then. So many refusals in a row mean that it has no huge pages.
 const MOST_REFUSALS: u32 = 8;
-/// After a refusal, all blocks are tried again this much later. Each try may make the kernel compact memory.
-const RETRY_AFTER: Duration = Duration::from_secs(60);
+/// After a refusal, all blocks are tried again a [`REST`] later. Each try may make the kernel compact memory, so the
+/// delay doubles while refusals go on, this many times at most.
+const MOST_DOUBLINGS: u32 = 6;
 
 /// The kernel would make huge pages on request even if they are set to `never`.
 static MACHINE_ALLOWS_HUGE_PAGES: LazyLock<bool> = LazyLock::new(|| {
@@ -30,6 +31,7 @@ struct Worker {
     taken: u64,
     refusals: u32,
     first_refusal: Option<Instant>,
+    doublings: u32,
 }
 
 /// Works on the calling thread for good.
@@ -50,7 +52,7 @@ pub fn run(wants_huge_pages: impl Fn() -> bool) -> ! {
             // This is not urgent, and it holds a lock that the main thread needs for its own memory.
             Some(Work::MakeHuge(page)) if huge && worker.make_huge(page) => thread::sleep(start.elapsed()),
             Some(Work::MakeHuge(_)) => {}
-            None => thread::park_timeout(REST),
+            None => worker.rest(),
         }
     }
 }
@@ -58,8 +60,8 @@ pub fn run(wants_huge_pages: impl Fn() -> bool) -> ! {
 impl Worker {
     /// The list is not locked during the work, so freeing a value never waits for it.
     fn next_work(&mut self) -> Option<Work> {
-        if self.first_refusal.take_if(|refusal| refusal.elapsed() >= RETRY_AFTER).is_some() {
-            self.refusals = 0;
+        if self.first_refusal.take_if(|refusal| refusal.elapsed() >= REST * (1 << self.doublings)).is_some() {
+            (self.refusals, self.doublings) = (0, MOST_DOUBLINGS.min(self.doublings + 1));
             LargeBlocks::lock().make_huge_from(0);
         }
         let is_stale =
@@ -69,6 +71,13 @@ impl Worker {
             (self.read, self.taken) = (Some(Instant::now()), 0);
         }
         LargeBlocks::lock().next_work(self.room.saturating_sub(self.taken))
+    }
+
+    fn rest(&mut self) {
+        if self.first_refusal.is_none() {
+            self.doublings = 0;
+        }
+        thread::park_timeout(REST);
     }
 
     fn make_huge(&mut self, page: usize) -> bool {

@@ -71,18 +71,26 @@ fn freeing_a_layer_stops_the_work_on_it() {
 
 #[test]
 fn a_machine_that_is_low_on_memory_is_spared_until_it_has_room() {
-    let Some((server, mut client)) = on_mock_machine(200, 60_000, 10) else { return };
+    let Some((server, mut client)) = on_mock_machine(120, 60_000, 10) else { return };
     let (before, members) = (server.memory("VmRSS"), items("x", 0..100));
-    assert_fits(&mut client, "large", 100);
-    let large: u64 = client.stat(TO_POPULATE);
-    assert!(large > 99 * MIB);
-    client.add("large", &members);
-    // A layer that leaves enough is populated, which shows that the thread has passed the other over.
-    assert_fits(&mut client, "small", 8);
-    wait_until("only the large layer is left", || client.stat::<u64>(TO_POPULATE) == large);
+    assert_fits(&mut client, "f", 100);
+    client.add("f", &members);
+    // A thread that did not spare the machine would be well on its way by then.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert!(client.stat::<u64>(TO_POPULATE) > 99 * MIB);
     assert!(server.memory("VmRSS") < before + 30 * MIB);
     assert_populates(&server, |_| set_available(&server, 60_000));
-    assert_eq!(client.present("large", &members), members.len());
+    assert_eq!(client.present("f", &members), members.len());
+}
+
+#[test]
+fn a_layer_that_calls_have_written_needs_no_room_for_a_second_copy() {
+    let Some((server, mut client)) = on_mock_machine(120, 60_000, 10) else { return };
+    assert_fits(&mut client, "f", 60);
+    client.add("f", &items("x", 0..100_000));
+    set_available(&server, 170);
+    wait_until_populated(&mut client);
+    assert_fits(&mut client, "next", 150);
 }
 
 #[test]
