@@ -9,23 +9,28 @@ export REDIS_SERVER
 # redis.conf names the module by this path.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 MODULE := target/release/libbloomline.so
+PROGRAM := target/release/bloomline
 VENV := target/venv
 export PYTHON := $(CURDIR)/$(VENV)/bin/python
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
 # Two set-ups at once would fight over apt.
 .NOTPARALLEL:
-.PHONY: build run test test-clients test-matrix test-upgrade test-valgrind soak fuzz lint bench bench-scale \
+.PHONY: build module run test test-clients test-matrix test-upgrade test-valgrind soak fuzz lint bench bench-scale \
 	install uninstall package clean help server
 
 build: ## Build libbloomline.so and the program bloomline in target/release
 	@scripts/setup.sh build
 	cargo build --release --locked
 
+module: ## Build only libbloomline.so, which is quicker
+	@scripts/setup.sh build
+	cargo build --release --locked --no-default-features --features module
+
 server:
 	@scripts/setup.sh build server
 
-run: server build ## Start a server with the module (PORT=, REDIS_SERVER=)
+run: server module ## Start a server with the module (PORT=, REDIS_SERVER=)
 	@mkdir -p data
 	@flock --nonblock data true || { echo "Another server is already using data/."; exit 1; }
 	exec flock --no-fork data "$(REDIS_SERVER)" ./redis.conf --port $(PORT)
@@ -66,7 +71,8 @@ fuzz: ## Fuzz each of FUZZ_TARGETS for FUZZ_SECONDS (needs a C++ compiler)
 lint: $(VENV)/installed ## Check formatting, clippy and ruff
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --no-default-features -- -D warnings
+	cargo clippy --locked --no-default-features --features module -- -D warnings
+	cargo clippy --locked --no-default-features --features cli -- -D warnings
 	$(PYTHON) -m ruff check --line-length 110 tests
 	$(PYTHON) -m ruff format --line-length 110 --check tests
 
@@ -77,13 +83,13 @@ bench-scale: server ## Load, save and reload ITEMS phone numbers (five billion, 
 	FAMILY="$(FAMILY)" ITEMS="$(ITEMS)" cargo bench --locked --bench scale
 
 # After `make`, `sudo make install` needs no Rust of root's own.
-$(MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
+$(MODULE) $(PROGRAM): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 	@$(MAKE) --no-print-directory build
-	@touch $@
+	@touch $(MODULE) $(PROGRAM)
 
-install: $(MODULE) ## Install the module, the program and the licence (PREFIX=, DESTDIR=)
+install: $(PROGRAM) $(MODULE) ## Install the module, the program and the licence (PREFIX=, DESTDIR=)
 	install -D -m 755 $(MODULE) "$(DESTDIR)$(PREFIX)/lib/bloomline/libbloomline.so"
-	install -D -m 755 target/release/bloomline "$(DESTDIR)$(PREFIX)/bin/bloomline"
+	install -D -m 755 $(PROGRAM) "$(DESTDIR)$(PREFIX)/bin/bloomline"
 	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/bloomline/LICENSE"
 	@echo "Add this line to redis.conf: loadmodule $$(realpath -ms "$(PREFIX)")/lib/bloomline/libbloomline.so"
 

@@ -10,7 +10,13 @@
 //! | `commands` | One folder of commands for each data type |
 //! | `module` | The entry point, and the list of data types |
 //!
-//! The last three need the feature `module`, which is on by default.
+//! The last three need the feature `module`, and the program needs `cli`. Both are on by default.
+
+// Without this, `cargo install` would succeed and install nothing.
+#[cfg(not(any(feature = "cli", feature = "module")))]
+compile_error!(
+    "for the program alone, run: cargo install --locked --no-default-features --features cli --path ."
+);
 
 pub mod base;
 #[cfg(feature = "module")]

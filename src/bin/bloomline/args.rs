@@ -8,7 +8,8 @@ use bloomline::base::parse;
 use bloomline::sketch::filter::params;
 use clap::{Args, Parser, Subcommand};
 
-use crate::set::MOST_SHARDS;
+/// As many as a cluster has slots.
+pub const MOST_SHARDS: u32 = 16384;
 
 /// Loads files of items into Bloomline filters, and checks other files against them.
 #[derive(Parser)]

@@ -1,13 +1,14 @@
 //! A set in a file, which is loaded into the module's own filters and needs no server.
 
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, anyhow};
 use bloomline::base::env::Env;
 use bloomline::base::error::{self, Error};
 use bloomline::base::memory::cost::Cost;
-use bloomline::base::memory::machine;
+use bloomline::base::memory::{machine, populate};
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::bf::blueprint::Blueprint;
 use bloomline::sketch::filter::cf::DeletableFilter;
@@ -89,6 +90,9 @@ struct FileSet<F> {
 }
 
 fn boxed<F: Shard>(path: &Path, count: u32, mut make: impl FnMut() -> Result<F>) -> Result<Box<dyn Set>> {
+    // Until a layer is populated, the memory guard counts its touched pages twice.
+    static POPULATING: Once = Once::new();
+    POPULATING.call_once(|| drop(std::thread::spawn(|| populate::run(|| true))));
     let shards: Vec<_> =
         (0..count).map(|_| make()).collect::<Result<_>>().with_context(|| path.display().to_string())?;
     Ok(Box::new(FileSet { path: path.into(), facts: shards.iter().map(F::facts).collect(), shards }))

@@ -10,8 +10,6 @@ use crate::args::Target;
 use crate::input::batch::Lines;
 use crate::report::counted;
 
-/// As many as a cluster has slots.
-pub const MOST_SHARDS: u32 = 16384;
 const DEFAULT_ERROR: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -17,8 +17,8 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::args::MOST_SHARDS;
 use crate::interrupt;
-use crate::set::MOST_SHARDS;
 
 const MAGIC: &[u8; 8] = b"bloomset";
 const VERSION: u8 = 1;

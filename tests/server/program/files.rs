@@ -114,6 +114,18 @@ fn check_prints_the_header_and_whole_rows_of_a_table() {
 }
 
 #[test]
+fn the_delimiter_is_the_sign_that_most_rows_have_outside_quotes() {
+    let user = User::alone();
+    user.pipe("add f --file f.bloom --error 1e-9", b"1\n2\n3;4\n").unwrap();
+    for table in ["id;sum\n1;0,5\n2;0,7\n", "1;\"Wu, A\"\n2;\"Li, B\"\n", "1\ta;b\n2\tc\n", "3;4\n1\n5\n"] {
+        let said = user.write("t.csv", table).run("check f t.csv --file f.bloom --column 1");
+        assert_contains(said.summary, ", 2 of them probably present");
+    }
+    user.write("t.csv", "Title\n1;0,5\n2;0,7\n")
+        .fails("check f t.csv --file f.bloom --column 1", "--delimiter");
+}
+
+#[test]
 fn a_number_in_a_workbook_is_its_digits() {
     let (server, mut client) = start();
     let (user, mut book) = (User::of(&server), rust_xlsxwriter::Workbook::new());

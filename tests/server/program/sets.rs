@@ -27,6 +27,22 @@ fn a_new_set_is_sized_from_its_files_and_says_so() {
 }
 
 #[test]
+fn calls_are_small_only_where_a_filter_grows() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    user.write("a", list("", 0..16_000));
+    // 16,000 items are halved four times to reach the step, and the other half of each split goes whole.
+    for (capacity, calls) in [(20_000, 1), (15_500, 5)] {
+        client.run(&format!("FLUSHALL; CONFIG RESETSTAT; BF.RESERVE f 1e-9 {capacity}"));
+        wait_until("it is populated", || client.get::<String>("INFO bf").contains("bytes_to_populate:0"));
+        assert_contains(user.run("add f a").summary, "16000 of them new");
+        let stats = client.get::<String>("INFO commandstats").to_lowercase();
+        assert_contains(stats, format!("bf.bulkadd:calls={calls},"));
+        assert_eq!(user.output("check f a --absent"), "");
+    }
+}
+
+#[test]
 fn shards_go_by_crc32_and_are_found_again_and_a_contradiction_shows_both_values() {
     for format in FORMATS {
         let (server, mut client) = start_with("", format);

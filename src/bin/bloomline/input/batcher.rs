@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
 use super::batch::Batch;
-use super::{Rows, table};
+use super::rows::{DELIMITERS, Rows, trimmed};
 use crate::report::counted;
 
 /// How many of a list's first items are searched for delimiters, to tell whether it is really a table.
@@ -55,17 +55,6 @@ impl<S: FnMut(Batch) -> Result<()>> Batcher<S> {
     }
 }
 
-/// The item without spaces of any script around it, or the byte-order mark of a file that was appended.
-#[inline(always)]
-pub(super) fn trimmed(item: &[u8]) -> &[u8] {
-    let is_plain = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_plain(item.first()) && is_plain(item.last()) {
-        item
-    } else {
-        item.trim_with(|it| it.is_whitespace() || it == '\u{feff}')
-    }
-}
-
 impl<S: FnMut(Batch) -> Result<()>> Rows for Batcher<S> {
     #[inline(always)]
     fn row(&mut self, raw: &[u8], row: Option<&[u8]>) -> Result<()> {
@@ -75,7 +64,7 @@ impl<S: FnMut(Batch) -> Result<()>> Rows for Batcher<S> {
         }
         ensure!(row.is_none() || item.find_byteset(b"\r\n").is_none(), "the item has a line break in it");
         if self.totals.items < SAMPLE && row.is_none() {
-            self.totals.delimited += u64::from(item.find_byteset(table::DELIMITERS).is_some());
+            self.totals.delimited += u64::from(item.find_byteset(DELIMITERS).is_some());
         }
         self.totals.items += 1;
         self.totals.trimmed += u64::from(item.len() < raw.len());

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 
-use super::batcher::trimmed;
+use super::rows::trimmed;
 
 pub struct Row {
     pub cells: Vec<Vec<u8>>,

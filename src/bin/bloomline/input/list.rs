@@ -5,7 +5,7 @@ use std::io::BufRead;
 use anyhow::{Result, ensure};
 use bloomline::base::text;
 
-use super::{LONGEST_LINE, Rows};
+use super::rows::{LONGEST_LINE, Rows};
 
 pub fn read(mut input: impl BufRead, rows: &mut impl Rows) -> Result<()> {
     // `unfinished` is the start of a line that goes on in the next block. Either kind of end counts lines.

@@ -5,6 +5,7 @@ mod batcher;
 mod file;
 mod header;
 mod list;
+mod rows;
 mod sheet;
 mod table;
 
@@ -19,18 +20,9 @@ use indicatif::ProgressBar;
 use self::batch::Batch;
 use self::batcher::{Batcher, Totals};
 use self::file::Opened;
+use self::rows::Rows;
 use crate::args::Reading;
 use crate::{interrupt, report};
-
-/// The limit on a line of a list, and on a row of a table.
-const LONGEST_LINE: usize = 1 << 20;
-
-/// Takes the rows of a file in order.
-trait Rows {
-    /// `item` may be empty, and may have spaces around it. `row` is the whole row of a table.
-    fn row(&mut self, item: &[u8], row: Option<&[u8]>) -> Result<()>;
-    fn header(&mut self, row: &[u8]);
-}
 
 #[derive(Clone)]
 pub struct Input {

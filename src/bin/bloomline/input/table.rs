@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use csv_core::ReadRecordResult;
 
+use super::file;
 use super::header::{self, Row};
-use super::{LONGEST_LINE, Rows, file};
+use super::rows::{DELIMITERS, LONGEST_LINE, Rows};
 
 const MOST_COLUMNS: usize = 16384;
 /// The header must be within so many rows of the start.
 const FIRST_ROWS: usize = 100;
-pub const DELIMITERS: &[u8] = b",;\t";
 
 /// The rows of a table, each with its own text, which the `csv` crate's reader does not keep.
 struct Reader<R> {
@@ -81,27 +81,22 @@ impl<R: BufRead> Reader<R> {
     }
 }
 
+/// The delimiter that most of the first rows have outside quotes. A rare one is taken to be part of an item.
 fn sniff(start: &[u8]) -> Result<u8> {
-    // Other signs are hidden, because lists of URLs or phone numbers would be split at them.
-    let hide =
-        |&byte: &u8| if byte.is_ascii_alphanumeric() || b",;\t\"\r\n".contains(&byte) { byte } else { b'x' };
-    let sample: Vec<_> = start.iter().map(hide).collect();
-    let found = csv_nose::Sniffer::new().sniff_bytes(&sample).map(|it| it.dialect.delimiter);
-    let found = found.ok().filter(|it| DELIMITERS.contains(it)).unwrap_or(DELIMITERS[0]);
-    // A wrong guess would give wrong items in silence, so it must be the only sign that is in every row.
     let unquoted: Vec<u8> = start.split_str("\"").step_by(2).flatten().copied().collect();
     let rows =
         || unquoted.split(|byte| b"\r\n".contains(byte)).filter(|row| !row.is_empty()).take(FIRST_ROWS);
-    let rival = DELIMITERS
-        .iter()
-        .find(|&&other| other != found && rows().all(|row| row.contains(&other)) && rows().count() > 0);
-    match rival {
-        Some(&rival) => bail!(
+    let rows_with = |sign: &u8| rows().filter(|row| row.contains(sign)).count();
+    let most = DELIMITERS.iter().map(rows_with).max().unwrap_or(0).max(rows().count().div_ceil(2)).max(1);
+    let mut best = DELIMITERS.iter().filter(|sign| rows_with(sign) == most);
+    match (best.next(), best.next()) {
+        // A wrong guess would give wrong items in silence.
+        (Some(&one), Some(&other)) => bail!(
             "the cells may be divided by {:?} or by {:?}; say which with --delimiter",
-            char::from(found),
-            char::from(rival)
+            char::from(one),
+            char::from(other)
         ),
-        None => Ok(found),
+        (found, _) => Ok(found.copied().unwrap_or(b',')),
     }
 }
 

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
-use redis::{Cmd, FromRedisValue, Value, cmd};
+use bloomline::sketch::filter::TABLE_GROWTH;
+use redis::{Cmd, FromRedisValue, InfoDict, Value, cmd};
 
-use super::Link;
+use super::{Link, Refusal};
 use crate::set::{Facts, Kind};
 
 /// What TYPE calls filters, with the family of their commands.
@@ -48,10 +49,18 @@ pub fn of(link: &mut Link, key: &str) -> Result<Facts> {
     parse(family, link.read(key, &command(family, key)).with_context(|| key.to_owned())?)
 }
 
+/// Whether the key's server is still giving new layers their memory. One that does not tell is taken not to be.
+pub fn is_populating(link: &mut Link, key: &str) -> Result<bool> {
+    match link.read::<InfoDict>(key, cmd("INFO").arg("bf")) {
+        Err(error) if Refusal::of(&error) == Some(Refusal::NoPermission) => Ok(false),
+        info => Ok(info?.get::<u64>("bf_bytes_to_populate").is_some_and(|bytes| bytes > 0)),
+    }
+}
+
 /// The capacity that a filter was created with. RedisBloom's cuckoo filter keeps only a rounded one.
 pub fn reserved(link: &mut Link, key: &str, facts: &Facts) -> Result<Option<u64>> {
     if facts.kind == Kind::Deletable {
-        let first_layers = (0..facts.layers as u32).map(|depth| 16u64.saturating_pow(depth));
+        let first_layers = (0..facts.layers as u32).map(|depth| TABLE_GROWTH.saturating_pow(depth));
         return Ok(facts.seed.map(|_| facts.capacity / first_layers.sum::<u64>()));
     }
     if facts.kind != Kind::Plain {

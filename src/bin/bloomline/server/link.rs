@@ -158,9 +158,7 @@ impl Link {
                     {
                         error
                     }
-                    Err(error) if error.code().is_some_and(|code| code != "UNBLOCKED") => {
-                        return Err(reason(&error));
-                    }
+                    Err(error) if error.code().is_some() => return Err(reason(&error)),
                     _ => {
                         (self.open, self.breaks) = (None, self.breaks + 1);
                         return Ok(None);

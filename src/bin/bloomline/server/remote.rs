@@ -14,6 +14,8 @@ use crate::set::{self, Action, Answers, Facts, Kind, Set, Shape};
 
 /// The server's default for `proto-max-bulk-len`.
 const LONGEST_MIGRATION: u64 = 512 << 20;
+/// So many items hold the server up only briefly, even if each touches memory for the first time.
+const SMALL_CALL: usize = 1000;
 
 pub struct RemoteSet {
     pub staging: Staging,
@@ -113,6 +115,29 @@ impl RemoteSet {
         Ok(facts::of(&mut self.staging.link, &self.keys[shard])?.items)
     }
 
+    /// Whether a call could touch much memory that the server has not populated yet, which would hold its
+    /// other clients up. That includes a layer which the call itself makes.
+    fn could_stall(&mut self, action: Action, key: &str, items: usize) -> Result<bool> {
+        if items <= SMALL_CALL {
+            return Ok(false);
+        }
+        let (family, link) = (self.kind().family(), &mut self.staging.link);
+        if action == Action::Add {
+            let now = facts::parse(family, link.read(key, &facts::command(family, key))?)?;
+            if now.items + items as u64 > now.capacity {
+                return Ok(true);
+            }
+        }
+        facts::is_populating(link, key)
+    }
+
+    fn apply_in_halves(&mut self, action: Action, shard: usize, items: &Lines) -> Result<Answers> {
+        let [first, second] = items.halves();
+        let mut answers = self.apply(action, shard, &first)?;
+        answers.extend_from_bitslice(&self.apply(action, shard, &second)?);
+        Ok(answers)
+    }
+
     /// A deletable filter counts each add and each removal, so a call must not run twice. If its reply is
     /// lost, the filter's count tells whether it ran.
     fn change_once(&mut self, action: Action, shard: usize, command: &Cmd, items: u64) -> Result<Vec<u8>> {
@@ -184,8 +209,10 @@ impl Set for RemoteSet {
         };
         let mut command = cmd(&format!("{}.{verb}", kind.family()));
         command.arg(&key).arg((action == Action::Add).then_some("NOCREATE")).arg("LINES").arg(items.data());
-        let reply = match action {
-            Action::Check => self.staging.link.read(&key, &command),
+        let reply = match self.could_stall(action, &key, items.len()) {
+            Ok(true) => return self.apply_in_halves(action, shard, items),
+            Err(error) => Err(error),
+            _ if action == Action::Check => self.staging.link.read(&key, &command),
             _ if kind == Kind::Deletable => self.change_once(action, shard, &command, items.len() as u64),
             _ => self.staging.link.write(&key, &command),
         };
@@ -193,10 +220,7 @@ impl Set for RemoteSet {
             Ok(bitmap) => Answers::from_vec(bitmap),
             // A filter of many layers takes fewer items a call.
             Err(error) if Refusal::of(&error) == Some(Refusal::TooManyItems) && items.len() > 1 => {
-                let [first, second] = items.halves();
-                let mut answers = self.apply(action, shard, &first)?;
-                answers.extend_from_bitslice(&self.apply(action, shard, &second)?);
-                return Ok(answers);
+                return self.apply_in_halves(action, shard, items);
             }
             Err(error) => {
                 // Drop "; the first N items went in", which counts only this call's items.
