@@ -4,7 +4,7 @@
 //! seconds. So a background thread populates the block at once. It also moves it into huge pages, which makes a
 //! random access much quicker, and does so again after a fork has split them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::Thread;
@@ -21,6 +21,8 @@ pub struct LargeBlocks {
     small_from: usize,
     /// Whether a forked child shares the pages. Moving them would then double the memory.
     is_forked: bool,
+    /// The unpopulated blocks that such a child shares. Populating one would copy the pages that calls have written.
+    shared: BTreeSet<usize>,
     worker: Option<Thread>,
 }
 
@@ -48,6 +50,7 @@ impl LargeBlocks {
             huge: BTreeMap::new(),
             small_from: usize::MAX,
             is_forked: false,
+            shared: BTreeSet::new(),
             worker: None,
         });
         ALL.lock().unwrap_or_else(PoisonError::into_inner)
@@ -71,6 +74,7 @@ impl LargeBlocks {
 
     pub(super) fn remove(&mut self, block: &[u8]) {
         huge_pages_in(block).and_then(|pages| self.huge.remove(&pages.end));
+        self.shared.remove(&block.as_ptr().addr());
         self.bytes_to_populate -=
             self.unpopulated.remove(&block.as_ptr().addr()).map_or(0, |rest| rest.len());
     }
@@ -88,6 +92,7 @@ impl LargeBlocks {
     /// To be called when a forked child starts, and when it ends.
     pub fn set_forked(&mut self, is_forked: bool) {
         self.is_forked = is_forked;
+        self.shared = self.unpopulated.keys().copied().filter(|_| is_forked).collect();
         self.make_huge_from(0);
     }
 
@@ -96,11 +101,10 @@ impl LargeBlocks {
         self.worker = Some(worker);
     }
 
-    /// Only the next step must fit in `room`. The rest of a block may need none, if calls have written it already.
-    pub(super) fn next_work(&mut self, room: u64) -> Option<Work> {
-        if let Some((&block, rest)) = self.unpopulated.first_key_value() {
+    pub(super) fn next_work(&mut self) -> Option<Work> {
+        if let Some((&block, rest)) = self.unpopulated.iter().find(|(block, _)| !self.shared.contains(block)) {
             let addresses = rest.start..(rest.start + 1).next_multiple_of(HUGE_PAGE).min(rest.end);
-            return (addresses.len() as u64 <= room).then_some(Work::Populate { block, addresses });
+            return Some(Work::Populate { block, addresses });
         }
         if self.is_forked {
             return None;

@@ -1,5 +1,7 @@
 //! The loop of the thread that works on the pages of [`LargeBlocks`].
 
+use std::io::ErrorKind;
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -41,14 +43,11 @@ pub fn run(wants_huge_pages: impl Fn() -> bool) -> ! {
     loop {
         let (huge, start) = (wants_huge_pages() && *MACHINE_ALLOWS_HUGE_PAGES, Instant::now());
         match worker.next_work() {
-            Some(Work::Populate { block, addresses }) => {
-                if !(huge && addresses.len() == HUGE_PAGE && worker.make_huge(addresses.start)) {
-                    pages::populate(addresses.clone());
-                }
-                worker.taken += addresses.len() as u64;
+            Some(Work::Populate { block, addresses }) if worker.populate(addresses.clone(), huge) => {
                 LargeBlocks::lock().populated(block, addresses);
                 thread::yield_now();
             }
+            Some(Work::Populate { .. }) => thread::park_timeout(REST / 10),
             // This is not urgent, and it holds a lock that the main thread needs for its own memory.
             Some(Work::MakeHuge(page)) if huge && worker.make_huge(page) => thread::sleep(start.elapsed()),
             Some(Work::MakeHuge(_)) => {}
@@ -70,7 +69,18 @@ impl Worker {
             self.room = machine::available_memory().saturating_sub(SPARED_BYTES);
             (self.read, self.taken) = (Some(Instant::now()), 0);
         }
-        LargeBlocks::lock().next_work(self.room.saturating_sub(self.taken))
+        LargeBlocks::lock().next_work()
+    }
+
+    /// Returns `false` if the machine has no room for these addresses yet. They need none if calls have written them.
+    fn populate(&mut self, addresses: Range<usize>, huge: bool) -> bool {
+        if self.taken + addresses.len() as u64 > self.room {
+            return pages::are_resident(addresses);
+        }
+        self.taken += addresses.len() as u64;
+        huge && addresses.len() == HUGE_PAGE && self.make_huge(addresses.start)
+            // Any other error is from a kernel that cannot populate, so waiting would not help.
+            || !pages::populate(addresses).is_err_and(|error| error.kind() == ErrorKind::OutOfMemory)
     }
 
     fn rest(&mut self) {

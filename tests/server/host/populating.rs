@@ -94,6 +94,26 @@ fn a_layer_that_calls_have_written_needs_no_room_for_a_second_copy() {
 }
 
 #[test]
+fn a_layer_that_calls_have_filled_is_done_even_on_a_machine_that_stays_low() {
+    let Some((_server, mut client)) = on_mock_machine(120, 60_000, 10) else { return };
+    assert_fits(&mut client, "f", 8);
+    client.add("f", &items("x", 0..100_000));
+    wait_until_populated(&mut client);
+}
+
+#[test]
+fn a_layer_that_a_forked_child_shares_is_left_alone_and_a_newer_one_is_populated() {
+    let Some((server, mut client)) = on_mock_machine(120, 60_000, 10) else { return };
+    assert_fits(&mut client, "shared", 60);
+    client.run("CONFIG SET rdb-key-save-delay 100000000; BGSAVE");
+    set_available(&server, 60_000);
+    assert_fits(&mut client, "newer", 20);
+    wait_until("the newer layer is populated", || client.stat::<u64>(TO_POPULATE) < 62 * MIB);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert!(client.stat::<u64>(TO_POPULATE) > 58 * MIB);
+}
+
+#[test]
 fn a_client_that_hangs_up_after_writing_to_a_fresh_filter_loses_nothing() {
     let ((server, mut client), members) = (start(), items("x", 0..20_000));
     let mut pipe = redis::pipe();
