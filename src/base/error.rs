@@ -101,12 +101,16 @@ pub enum Error {
     AllocationFailed { needed: u64 },
 
     // Bulk data.
-    #[error("ERR say how the data is split: LINES or WIDTH n, and only one of them")]
+    #[error("ERR say how the data is split: LINES, WIDTH n or LENGTHS lengths, and only one of them")]
     NoSplit,
     #[error("ERR WIDTH must be a positive whole number")]
     BadWidth,
     #[error("ERR the data is {length} bytes long, which WIDTH {width} does not divide")]
     UnevenWidth { length: usize, width: usize },
+    #[error("ERR LENGTHS must be followed by a string that has 4 bytes for each item")]
+    BadLengths,
+    #[error("ERR the data is {length} bytes long, but its LENGTHS add up to {sum}")]
+    UnevenLengths { length: usize, sum: u64 },
     #[error("ERR the data starts with a UTF-16 byte-order mark; save it as UTF-8")]
     Utf16,
     #[error("ERR the data's first line ends in CR alone; save it with LF or CRLF line ends")]
@@ -148,6 +152,17 @@ pub enum Error {
          from cursor 0, on a COPY of the key if it takes writes"
     )]
     DumpUnderWrites,
+
+    // Records of writes.
+    #[error(
+        "ERR another rebuild is recording the writes to this key; if it has died, its lease ends within {0} seconds"
+    )]
+    RecordTaken(u64),
+    #[error(
+        "ERR the record of writes was lost to a failover, a moved slot, a restart, a flush, a write of the whole \
+         filter, a lack of memory or the end of its lease"
+    )]
+    NoRecord,
 
     // Merging.
     #[error("ERR not found: a source key does not exist")]

@@ -6,4 +6,5 @@ pub mod error;
 pub(crate) mod hash;
 pub mod memory;
 pub mod parse;
+pub mod record;
 pub mod text;

@@ -37,6 +37,7 @@ pub use self::env::WriteEnv;
 pub use self::key::dumps::Standing;
 pub use self::key::handles::Handles;
 pub use self::key::key_type::KeyType;
+pub use self::key::records;
 pub use self::key::slot::{Change, Slot};
 pub use self::load::{Family, load};
 pub use self::replication::origin::Origin;

@@ -184,7 +184,7 @@ pub fn arguments(input: &[u8]) {
         let bitmap = bulk.bitmap(&vec![true; items.len()]);
         assert_eq!(bitmap.len(), bulk.places().div_ceil(8));
         assert_eq!(bitmap.iter().map(|byte| byte.count_ones() as usize).sum::<usize>(), items.len());
-        assert!(data.starts_with(bulk.before(items.len() / 2)));
+        assert!(data.starts_with(bulk.first(items.len() / 2).data()));
     }
 }
 

@@ -102,7 +102,8 @@ impl LargeBlocks {
     }
 
     pub(super) fn next_work(&mut self) -> Option<Work> {
-        if let Some((&block, rest)) = self.unpopulated.iter().find(|(block, _)| !self.shared.contains(block)) {
+        if let Some((&block, rest)) = self.unpopulated.iter().find(|(block, _)| !self.shared.contains(block))
+        {
             let addresses = rest.start..(rest.start + 1).next_multiple_of(HUGE_PAGE).min(rest.end);
             return Some(Work::Populate { block, addresses });
         }

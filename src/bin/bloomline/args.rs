@@ -1,7 +1,9 @@
 //! The command line. The comments on the fields are the program's help.
 
+use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bloomline::base::error::Error;
 use bloomline::base::parse;
@@ -41,6 +43,23 @@ pub enum Command {
         /// Build the set anew, and swap it in when it is complete
         #[arg(long)]
         replace: bool,
+        #[arg(long, requires = "replace", help = FORCE)]
+        force: bool,
+    },
+    /// Build a set anew from what a command prints, and keep every write that is made meanwhile
+    Rebuild {
+        #[command(flatten)]
+        target: Target,
+        /// The command that prints all the items, with its arguments
+        #[arg(last = true, required = true, value_name = "COMMAND")]
+        export: Vec<OsString>,
+        /// How far apart an application's write to its database and its write to the set may be
+        #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+        settle: Duration,
+        #[arg(long, help = FORCE)]
+        force: bool,
+        #[command(flatten)]
+        reading: Reading,
     },
     /// Print the items or rows of a file that are probably in a set
     Check {
@@ -64,6 +83,9 @@ pub enum Command {
         list: Option<PathBuf>,
         #[command(flatten)]
         reading: Reading,
+        /// Go on although the set lacks some of the items, each of which may take a member out
+        #[arg(long)]
+        force: bool,
     },
     /// Copy a whole set from the server into one file
     Save { name: String, file: PathBuf },
@@ -74,6 +96,8 @@ pub enum Command {
         /// Overwrite a set of that name
         #[arg(long)]
         replace: bool,
+        #[arg(long, requires = "replace", help = FORCE)]
+        force: bool,
     },
     /// Show the server's filters and sets, and which are worth rebuilding
     List {
@@ -82,6 +106,9 @@ pub enum Command {
         json: bool,
     },
 }
+
+const FORCE: &str =
+    "Replace the set even by one with under half of its items, or with another number of shards";
 
 /// A set, and what is said about it. That describes a new set, and must be true of one that exists.
 #[derive(Args)]
@@ -94,18 +121,27 @@ pub struct Target {
     /// The items that the set expects, such as 2e7 [default: a fifth more than the files have, or a million for a pipe]
     #[arg(long, value_parser = capacity, help_heading = SHAPE)]
     pub capacity: Option<u64>,
-    /// The rate of false positives [default: 0.01, or the server's for a deletable set]
+    /// The rate of false positives [default: 0.01, the server's for a deletable set, 1e-12 for a distinct one]
     #[arg(long, value_parser = error_rate, help_heading = SHAPE)]
     pub error: Option<f64>,
-    /// The keys that the set is spread over [default: 1]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_SHARDS)), help_heading = SHAPE)]
-    pub shards: Option<u32>,
+    /// The keys that the set is spread over. auto is the fewest that suit the cluster [default: 1]
+    #[arg(long, value_name = "NUMBER|auto", value_parser = shards, help_heading = SHAPE)]
+    pub shards: Option<Shards>,
     /// Forget each item this long after it was last added
-    #[arg(long, value_name = "SECONDS", value_parser = window, conflicts_with = "deletable", help_heading = SHAPE)]
+    #[arg(long, value_name = "SECONDS", value_parser = window, conflicts_with_all = ["deletable", "distinct"], help_heading = SHAPE)]
     pub window: Option<NonZeroU32>,
     /// Allow items to be removed
     #[arg(long, help_heading = SHAPE)]
     pub deletable: bool,
+    /// Allow items to be removed, and hold each once, so that any file can be sent again
+    #[arg(long, help_heading = SHAPE)]
+    pub distinct: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shards {
+    Auto,
+    Number(u32),
 }
 
 const SHAPE: &str = "For a new set";
@@ -131,6 +167,19 @@ fn capacity(text: &str) -> Result<u64, String> {
     let items = parse::whole(text.replace('_', "").as_bytes())
         .ok_or("give a whole number, such as 20000000 or 2e7")?;
     params::check_capacity(items).map_err(reason)
+}
+
+fn shards(text: &str) -> Result<Shards, String> {
+    match text.parse() {
+        Ok(number @ 1..=MOST_SHARDS) => Ok(Shards::Number(number)),
+        _ if text.eq_ignore_ascii_case("auto") => Ok(Shards::Auto),
+        _ => Err(format!("give auto, or a number from 1 to {MOST_SHARDS}")),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds, such as 5 or 0.5")
 }
 
 fn error_rate(text: &str) -> Result<f64, String> {

@@ -12,15 +12,16 @@ use bloomline::base::memory::{machine, populate};
 use bloomline::sketch::filter::bf::BloomFilter;
 use bloomline::sketch::filter::bf::blueprint::Blueprint;
 use bloomline::sketch::filter::cf::DeletableFilter;
-use bloomline::sketch::filter::cf_params::CfParams;
+use bloomline::sketch::filter::cf_params::{CfParams, DISTINCT_ERROR};
 use bloomline::sketch::filter::dump::{Dump, HEADER_CURSOR};
 use bloomline::sketch::filter::params::Params;
 use bloomline::sketch::filter::{Filter, batch};
 use bloomline::sketch::stored::Stored;
 
 use crate::input::batch::Lines;
-use crate::set::{Action, Answers, Facts, Kind, Set, Shape};
+use crate::set::{Action, Answers, Facts, Kind, Set};
 use crate::set_file::{Reader, Writer};
+use crate::shape::Shape;
 
 struct Machine;
 
@@ -42,15 +43,20 @@ impl Env for Machine {
 trait Shard: Filter + Dump {
     fn facts(&self) -> Facts;
     fn reserved(&self) -> u64;
+    fn copies(&self, item: &[u8]) -> u64 {
+        self.contains_one(item, &Machine).into()
+    }
     fn remove(&mut self, items: &[&[u8]], removed: &mut [bool]) -> batch::Outcome;
 }
 
 impl Shard for BloomFilter {
     fn facts(&self) -> Facts {
-        let (Params { error, seed, window, .. }, counts) = (self.params(), self.counts(&Machine));
+        let (Params { error, seed, window, expansion, scaling, .. }, counts) =
+            (self.params(), self.counts(&Machine));
         let (kind, current_error) = (window.map_or(Kind::Plain, Kind::Window), self.current_error(&Machine));
         let (items, capacity, layers) = (counts.items, counts.capacity, counts.layers as u64);
-        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: self.size() }
+        let (bytes, expansion) = (self.size(), if scaling { expansion } else { 0 });
+        Facts { kind, seed, error, current_error, items, capacity, layers, bytes, expansion, buckets: None }
     }
 
     fn reserved(&self) -> u64 {
@@ -64,10 +70,17 @@ impl Shard for BloomFilter {
 
 impl Shard for DeletableFilter {
     fn facts(&self) -> Facts {
-        let (CfParams { error, seed, .. }, counts) = (self.params(), self.counts());
-        let (kind, current_error) = (Kind::Deletable, counts.current_error);
+        let (CfParams { error, seed, distinct, expansion, bucket_size, max_iterations, .. }, counts) =
+            (self.params(), self.counts());
+        let (kind, current_error) =
+            (if distinct { Kind::Distinct } else { Kind::Deletable }, counts.current_error);
         let (items, capacity, layers) = (counts.items, counts.capacity, counts.layers as u64);
-        Facts { kind, seed, error, current_error, items, capacity, layers, bytes: self.size() }
+        let (bytes, buckets) = (self.size(), Some((bucket_size, max_iterations)));
+        Facts { kind, seed, error, current_error, items, capacity, layers, bytes, expansion, buckets }
+    }
+
+    fn copies(&self, item: &[u8]) -> u64 {
+        self.count(item)
     }
 
     fn reserved(&self) -> u64 {
@@ -119,18 +132,23 @@ fn load<F: Shard>(reader: &mut Reader) -> Result<F> {
     filter.check_whole().map(|()| filter).map_err(plainly)
 }
 
-pub fn create(path: &Path, Shape { kind, error, capacity, shards }: Shape) -> Result<Box<dyn Set>> {
+pub fn create(path: &Path, shape: &Shape) -> Result<Box<dyn Set>> {
+    let (&Shape { kind, error, shards, expansion, .. }, capacity) = (shape, shape.capacity());
     // This refuses a path that cannot be written before any work is done.
     drop(Writer::create(path, false, shards)?);
-    if kind == Kind::Deletable {
+    if kind.can_delete() {
+        let (usual, distinct) = (CfParams::DEFAULT, kind == Kind::Distinct);
+        let error = error.unwrap_or(if distinct { DISTINCT_ERROR } else { usual.error });
         let params =
-            CfParams { capacity, error: error.unwrap_or(CfParams::DEFAULT.error), ..CfParams::DEFAULT };
+            CfParams { capacity, error, distinct, expansion: expansion.unwrap_or(usual.expansion), ..usual };
         return boxed(path, shards, || DeletableFilter::create(&params, &Machine).map_err(plainly));
     }
     let params = Params {
         capacity,
         error: error.unwrap_or(Params::DEFAULT.error),
         window: kind.window(),
+        scaling: expansion != Some(0),
+        expansion: expansion.filter(|&factor| factor > 0).unwrap_or(Params::DEFAULT.expansion),
         ..Params::DEFAULT
     };
     boxed(path, shards, || {
@@ -165,8 +183,12 @@ impl<F: Shard> Set for FileSet<F> {
         error.map_or_else(|| Ok(answers.into_iter().collect()), |error| Err(plainly(error)))
     }
 
+    fn copies(&mut self, shard: usize, item: &[u8]) -> Result<u64> {
+        Ok(self.shards[shard].copies(item))
+    }
+
     fn finish(&mut self) -> Result<()> {
-        let mut writer = Writer::create(&self.path, self.kind() == Kind::Deletable, self.shards())?;
+        let mut writer = Writer::create(&self.path, self.kind().can_delete(), self.shards())?;
         for filter in &self.shards {
             writer.chunk(HEADER_CURSOR, &filter.header())?;
             filter.chunks().try_for_each(|chunk| writer.chunk(chunk.cursor, &chunk.data))?;

@@ -6,7 +6,9 @@
 //! | [`commands`] | One file for each thing that the program does |
 //! | [`input`] | Lists and tables as people save them, as batches of items |
 //! | [`set`] | A set, which is one filter or several shards, wherever it is kept |
-//! | [`server`] | Sets on a server or a cluster |
+//! | [`shape`] | What a new set is created from |
+//! | [`server`] | Sets on a server or a cluster, and rebuilding them there |
+//! | [`witnesses`] | Noticing that a set has lost a run's changes |
 //! | [`local`], [`set_file`] | A set in a file, and that file's format |
 
 mod args;
@@ -18,6 +20,8 @@ mod report;
 mod server;
 mod set;
 mod set_file;
+mod shape;
+mod witnesses;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

@@ -6,23 +6,37 @@ use std::num::NonZeroU32;
 use anyhow::{Result, ensure};
 use bitvec::prelude::*;
 
-use crate::args::Target;
+use crate::args::{Shards, Target};
 use crate::input::batch::Lines;
 use crate::report::counted;
-
-const DEFAULT_ERROR: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Plain,
     Window(NonZeroU32),
+    /// It counts repeats.
     Deletable,
+    Distinct,
 }
 
 impl Kind {
     /// What the names of its commands start with.
     pub fn family(self) -> &'static str {
-        if self == Self::Deletable { "CF" } else { "BF" }
+        if self.can_delete() { "CF" } else { "BF" }
+    }
+
+    pub fn can_delete(self) -> bool {
+        matches!(self, Self::Deletable | Self::Distinct)
+    }
+
+    /// Whether a write that runs twice does harm.
+    pub fn counts_repeats(self) -> bool {
+        self == Self::Deletable
+    }
+
+    /// Whether a set of this kind does all that one of the `wanted` kind does.
+    pub fn serves_as(self, wanted: Self) -> bool {
+        self == wanted || self.can_delete() && wanted == Self::Deletable
     }
 
     pub fn window(self) -> Option<NonZeroU32> {
@@ -36,6 +50,7 @@ impl Display for Kind {
             Self::Plain => out.write_str("plain"),
             Self::Window(seconds) => write!(out, "a window of {seconds} seconds"),
             Self::Deletable => out.write_str("deletable"),
+            Self::Distinct => out.write_str("distinct"),
         }
     }
 }
@@ -53,40 +68,28 @@ pub struct Facts {
     pub capacity: u64,
     pub layers: u64,
     pub bytes: u64,
-}
-
-/// What each filter of a new set is created from.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub kind: Kind,
-    /// `None` leaves it to the server, which has no choice of it for RedisBloom's cuckoo filter.
-    pub error: Option<f64>,
-    pub capacity: u64,
-    pub shards: u32,
-}
-
-impl Shape {
-    /// What the options say. The rest is as in the set that is being replaced.
-    pub fn new(options: &Target, items: u64, first: Option<Facts>, old_shards: Option<u32>) -> Self {
-        let kind = options.kind().or(first.map(|facts| facts.kind)).unwrap_or(Kind::Plain);
-        let old_error = first.filter(|it| it.kind != Kind::Deletable || it.seed.is_some()).map(|it| it.error);
-        let error = options.error.or(old_error).or((kind != Kind::Deletable).then_some(DEFAULT_ERROR));
-        let shards = options.shards.or(old_shards).unwrap_or(1);
-        Self { kind, error, capacity: share(items, shards), shards }
-    }
+    /// 0 if it never grows.
+    pub expansion: u16,
+    /// The bucket size and the most iterations of a `CF` filter.
+    pub buckets: Option<(u8, u16)>,
 }
 
 /// The capacity of each shard. Shards fill unevenly, by a few times the square root of their share.
-fn share(items: u64, shards: u32) -> u64 {
+pub fn share(items: u64, shards: u32) -> u64 {
     let even = items as f64 / f64::from(shards);
     if shards == 1 { items } else { ((even + 4.0 * even.sqrt()).round_ties_even() as u64).max(1) }
 }
 
+pub fn key(name: &str, shards: u32, index: u32) -> String {
+    if shards == 1 { name.into() } else { format!("{name}:{index}-of-{shards}") }
+}
+
 pub fn keys(name: &str, shards: u32) -> Vec<String> {
-    match shards {
-        1 => vec![name.into()],
-        _ => (0..shards).map(|index| format!("{name}:{index}-of-{shards}")).collect(),
-    }
+    (0..shards).map(|index| key(name, shards, index)).collect()
+}
+
+pub fn shard_of(item: &[u8], shards: u32) -> usize {
+    (crc32fast::hash(item) % shards) as usize
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +108,9 @@ pub trait Set {
     /// The capacity that the first shard was created with, if that is known.
     fn reserved(&mut self) -> Result<Option<u64>>;
     fn apply(&mut self, action: Action, shard: usize, items: &Lines) -> Result<Answers>;
-    /// Ends a change. A set that was built to replace another now takes its place.
+    /// How many copies of the item a deletable set may have.
+    fn copies(&mut self, shard: usize, item: &[u8]) -> Result<u64>;
+    /// Ends a change.
     fn finish(&mut self) -> Result<()>;
 
     fn shards(&self) -> u32 {
@@ -118,8 +123,14 @@ pub trait Set {
 }
 
 impl Target {
-    fn kind(&self) -> Option<Kind> {
-        self.window.map(Kind::Window).or(self.deletable.then_some(Kind::Deletable))
+    pub fn kind(&self) -> Option<Kind> {
+        let deleting = self.distinct.then_some(Kind::Distinct).or(self.deletable.then_some(Kind::Deletable));
+        self.window.map(Kind::Window).or(deleting)
+    }
+
+    /// The number of shards, if one was given.
+    pub fn shards(&self) -> Option<u32> {
+        if let Some(Shards::Number(shards)) = self.shards { Some(shards) } else { None }
     }
 
     /// Refuses options that contradict the set.
@@ -127,9 +138,9 @@ impl Target {
         const ADVICE: &str = "leave the option out, or rebuild the set with add --replace";
         let (name, shards, Facts { kind, error, .. }) = (&self.name, set.shards(), set.facts()[0]);
         if let Some(wanted) = self.kind() {
-            ensure!(wanted == kind, "{name} is {kind}, not {wanted}; {ADVICE}");
+            ensure!(kind.serves_as(wanted), "{name} is {kind}, not {wanted}; {ADVICE}");
         }
-        if let Some(wanted) = self.shards {
+        if let Some(wanted) = self.shards() {
             ensure!(
                 wanted == shards,
                 "{name} has {}, not {wanted}; {ADVICE}",

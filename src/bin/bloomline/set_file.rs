@@ -108,6 +108,12 @@ impl Reader {
         open().with_context(|| path.display().to_string())
     }
 
+    /// Whether the set is deletable, and its shards. Only the start of the file is read.
+    pub fn peek(path: &Path) -> Result<(bool, u32)> {
+        let reader = File::open(path).map_err(Into::into).and_then(Self::start);
+        reader.map(|it| (it.deletable, it.shards)).with_context(|| path.display().to_string())
+    }
+
     fn start(file: File) -> Result<Self> {
         let bytes = file.metadata()?.len();
         let mut reader = Self {

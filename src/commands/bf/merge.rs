@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::commands::filter::family::FilterFamily;
 use crate::commands::syntax::non_empty;
 use crate::host::Piece::{Args, Words};
-use crate::host::{Access, Arg, Call, Change, Command, Part, PartKind, Replicate, Reply, WriteEnv};
+use crate::host::{Access, Arg, Call, Change, Command, Part, PartKind, Replicate, Reply, WriteEnv, records};
 use crate::sketch::filter::bf::BloomFilter;
 use crate::sketch::filter::bf::blueprint::Blueprint;
 use crate::sketch::filter::{Filter, params};
@@ -51,6 +51,7 @@ fn merge_as_of(call: &mut Call, keys: &[Arg], time: Option<u64>) -> Result<Reply
     let changed = destination.merge(&sources, &env)?;
     let (growths, timed) =
         (destination.growths().saturating_sub(before) as u32, destination.clock().is_some());
+    records::spoil(env.server(), key);
     if let Some(union) = created {
         slot.store(union);
     } else if !changed {

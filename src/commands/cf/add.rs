@@ -51,14 +51,17 @@ fn insert<'c, const ONLY_ABSENT: bool>(call: &'c mut Call) -> Result<Reply<'c>> 
     }
     // An item that was left out either looks present, or found the filter full.
     let mut answers: List<_> = added.iter().map(|&added| if added { 1 } else { -1 }).collect();
-    if ONLY_ABSENT && let Ok(Some(filter)) = call.read::<DeletableFilter>(key) {
+    let filter = call.read::<DeletableFilter>(key).ok().flatten();
+    let is_distinct = filter.is_some_and(DeletableFilter::is_distinct);
+    if let Some(filter) = filter.filter(|_| ONLY_ABSENT || is_distinct) {
         let left_out = answers.iter_mut().zip(items).filter(|(answer, _)| **answer < 0);
         left_out.for_each(|(answer, item)| *answer += i64::from(filter.contains_one(item.bytes(), &server)));
     }
     if answers.contains(&-1) {
         host::count_refusal(&Error::Full);
     }
-    Ok(if !ONLY_ABSENT && server.speaks_resp3() {
+    // In RESP3 CF.INSERT answers with booleans. For a distinct filter, `false` must not also mean "refused".
+    Ok(if !ONLY_ABSENT && server.speaks_resp3() && !(is_distinct && answers.contains(&-1)) {
         Reply::Answers(added, error)
     } else {
         Reply::Integers(answers, error)

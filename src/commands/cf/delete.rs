@@ -5,10 +5,11 @@ use std::ffi::CStr;
 use super::options::CfOptions;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::commands::filter::bulk;
+use crate::base::record::Op;
 use crate::commands::filter::items::Items;
+use crate::commands::filter::{bulk, record};
 use crate::commands::syntax::{ITEM, KEY, non_empty};
-use crate::host::{Access, Call, Change, Command, Replicate, Reply, Slot};
+use crate::host::{Access, Call, Change, Command, Replicate, Reply, Slot, records};
 use crate::sketch::filter::batch::{Answers, Outcome};
 use crate::sketch::filter::cf::DeletableFilter;
 
@@ -28,7 +29,7 @@ pub(super) fn commands() -> Vec<Command> {
         Command::new("cf.bulkdel", Access::Shrink, bulk_del)
             .takes([KEY])
             .takes(bulk::ending())
-            .about(c"Takes out the lines or fixed-width records of one string.", c"O(items * layers)"),
+            .about(c"Takes out the lines or records of one string.", c"O(items * layers)"),
         Command::new("cf.compact", Access::Shrink, compact).takes([KEY]).about(
             c"Drops the layers that a filter no longer needs.",
             c"O(layers), or O(bytes) in RedisBloom's format",
@@ -46,6 +47,9 @@ fn commit(slot: Slot<DeletableFilter>, deleted: &Outcome) {
 #[inline(always)]
 fn del<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
+    if records::any_open() {
+        return Ok(Reply::Bool(delete(call.write(key)?, Items::Args(std::slice::from_ref(item)))?[0]));
+    }
     let item = item.bytes();
     let mut slot = call.write_for::<DeletableFilter>(key, item)?;
     let deleted = slot.value()?.ok_or(NOT_FOUND)?.delete_one(item);
@@ -64,7 +68,16 @@ fn bulk_del<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     Ok(options.reply(&bulk, &delete(call.write(key)?, Items::Bulk(bulk))?))
 }
 
-fn delete(mut slot: Slot<DeletableFilter>, items: Items) -> Result<Answers> {
+fn delete(slot: Slot<DeletableFilter>, items: Items) -> Result<Answers> {
+    let (server, key) = (slot.server(), slot.key_name());
+    let outcome = delete_and_commit(slot, items);
+    if records::any_open() {
+        record::note(server, key, Op::Delete, items, outcome.as_deref());
+    }
+    outcome
+}
+
+fn delete_and_commit(mut slot: Slot<DeletableFilter>, items: Items) -> Result<Answers> {
     let server = slot.server();
     let filter = slot.value()?.ok_or(NOT_FOUND)?;
     if let Items::Bulk(bulk) = items

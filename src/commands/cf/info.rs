@@ -23,7 +23,7 @@ pub(super) fn commands() -> Vec<Command> {
     ]
 }
 
-pub(super) const FIELDS: [Field<DeletableFilter>; 13] = [
+pub(super) const FIELDS: [Field<DeletableFilter>; 14] = [
     (c"SIZE", c"Size", |filter, _| Reply::Integer(filter.size())),
     (c"BUCKETS", c"Number of buckets", |filter, _| Reply::Integer(filter.params().buckets())),
     (c"FILTERS", c"Number of filters", |filter, _| Reply::Integer(filter.counts().layers as u64)),
@@ -37,6 +37,7 @@ pub(super) const FIELDS: [Field<DeletableFilter>; 13] = [
     (c"CURRENTERROR", c"Current error rate", |filter, _| Reply::Double(filter.counts().current_error)),
     (c"SEED", c"Seed", |filter, _| filter.params().seed.map_or(Reply::Null, Reply::Integer)),
     (c"FORMAT", c"Format", |filter, _| Reply::Bytes(filter.format().name().as_bytes().into())),
+    (c"DISTINCT", c"Distinct", |filter, _| Reply::Integer(filter.is_distinct().into())),
 ];
 
 fn count<'c>(call: &'c mut Call) -> Result<Reply<'c>> {

@@ -25,6 +25,8 @@ use crate::sketch::filter::params::{Estimate, Format};
 use crate::sketch::stored::AofWriter;
 
 const BAD_CURSOR: Error = Error::Message("Invalid position");
+const NOT_DISTINCT: Error =
+    Error::Message("ERR the filter counts repeats, so it cannot take DISTINCT; rebuild it as a distinct one");
 
 impl KeyType for DeletableFilter {
     fn rewrite(&self, out: &mut dyn AofWriter) {
@@ -72,6 +74,11 @@ impl FilterFamily for DeletableFilter {
         } else {
             Some(self.add_one(item, settings::max_layers(), env))
         }
+    }
+
+    #[inline(always)]
+    fn check_options(&self, options: &CfOptions) -> Result<()> {
+        if options.distinct && !self.is_distinct() { Err(NOT_DISTINCT) } else { Ok(()) }
     }
 
     fn spell(&self) -> String {

@@ -7,7 +7,7 @@ use crate::base::parse;
 use crate::commands::filter::family::AddOptions;
 use crate::commands::syntax::{self, CAPACITY, ERROR_RATE, Keyword};
 use crate::host::{Part, PartKind};
-use crate::sketch::filter::cf_params::CfParams;
+use crate::sketch::filter::cf_params::{CfParams, DISTINCT_ERROR};
 use crate::sketch::filter::params::{self, Format, MAX_EXPANSION};
 
 const RESERVE_CAPACITY: Error =
@@ -28,6 +28,7 @@ pub struct CfOptions {
     bucket_size: Option<u8>,
     max_iterations: Option<u16>,
     expansion: Option<u16>,
+    pub(super) distinct: bool,
     no_create: bool,
     /// The sizes came packed, from a primary.
     redisbloom: bool,
@@ -63,9 +64,17 @@ const SEED: Keyword<CfOptions> = Keyword {
     part: syntax::SEED,
     set: |options, value| params::parse_seed(value.unwrap_or_default()).map(|seed| options.seed = Some(seed)),
 };
+const DISTINCT: Keyword<CfOptions> = Keyword {
+    part: Part::word(c"DISTINCT"),
+    set: |options, _| {
+        options.distinct = true;
+        Ok(())
+    },
+};
 
 /// The options of CF.RESERVE and CF.PLAN. The first three are RedisBloom's.
-pub(super) const RESERVING: [Keyword<CfOptions>; 5] = [BUCKET_SIZE, MAX_ITERATIONS, EXPANSION, ERROR, SEED];
+pub(super) const RESERVING: [Keyword<CfOptions>; 6] =
+    [BUCKET_SIZE, MAX_ITERATIONS, EXPANSION, ERROR, SEED, DISTINCT];
 
 impl AddOptions for CfOptions {
     const KEYWORDS: &'static [Keyword<Self>] = &[
@@ -80,6 +89,7 @@ impl AddOptions for CfOptions {
                 Ok(())
             },
         },
+        DISTINCT,
         ERROR,
         SEED,
         BUCKET_SIZE,
@@ -128,7 +138,8 @@ impl CfOptions {
         };
         format!(
             "CAPACITY {capacity} ERROR {error:e} SEED {seed} BUCKETSIZE {bucket_size} \
-             MAXITERATIONS {max_iterations} EXPANSION {expansion}"
+             MAXITERATIONS {max_iterations} EXPANSION {expansion} {}",
+            if params.distinct { "DISTINCT" } else { "" }
         )
     }
 
@@ -174,12 +185,13 @@ impl CfOptions {
         }
         Ok(CfParams {
             format,
-            error: self.error.unwrap_or(defaults.error),
+            error: self.error.unwrap_or(if self.distinct { DISTINCT_ERROR } else { defaults.error }),
             capacity: self.capacity.unwrap_or(defaults.capacity.max(least)),
             bucket_size,
             max_iterations: self.max_iterations.unwrap_or(defaults.max_iterations),
             expansion: self.expansion.unwrap_or(defaults.expansion),
             seed: self.seed,
+            distinct: self.distinct,
         })
     }
 
@@ -191,6 +203,6 @@ impl CfOptions {
 
     /// Whether the options only make sense for a native filter.
     pub fn need_native(&self) -> bool {
-        self.error.is_some() || self.seed.is_some()
+        self.error.is_some() || self.seed.is_some() || self.distinct
     }
 }

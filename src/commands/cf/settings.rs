@@ -72,6 +72,7 @@ pub fn defaults() -> CfParams {
         max_iterations: MAX_ITERATIONS.load(Relaxed),
         expansion: EXPANSION.load(Relaxed),
         seed: None,
+        distinct: false,
     }
 }
 

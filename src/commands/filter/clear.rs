@@ -6,7 +6,7 @@ use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::KEY;
 use crate::host::log;
-use crate::host::{Access, Call, Change, Command, Replicate, Reply, WriteEnv};
+use crate::host::{Access, Call, Change, Command, Replicate, Reply, WriteEnv, records};
 
 pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
     vec![
@@ -21,6 +21,7 @@ fn clear<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     let mut slot = call.write::<F>(key)?;
     let env = WriteEnv::new(slot.server(), None).without_memory_guard();
     let filter = slot.value()?.ok_or(Error::NotFound)?;
+    records::spoil(env.server(), key);
     if let Some(seconds) = clock::seconds_ahead(filter, &env).filter(|_| env.check_clock().is_ok())
         && let Some(restarted) = filter.restarted(&env)?
     {

@@ -3,7 +3,9 @@
 use super::family::FilterFamily;
 use crate::base::error::{Error, Result};
 use crate::commands::syntax::{DATA, KEY};
-use crate::host::{Access, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, Standing};
+use crate::host::{
+    Access, Call, Change, Command, Origin, Part, PartKind, Replicate, Reply, Standing, records,
+};
 use crate::sketch::filter::dump::{Chunk, HEADER_CURSOR};
 
 pub(super) fn commands<F: FilterFamily>() -> Vec<Command> {
@@ -63,6 +65,7 @@ fn load_chunk<'c, F: FilterFamily>(call: &'c mut Call) -> Result<Reply<'c>> {
     } else if !slot.any_value().ok_or(Error::NotFound)?.load_chunk(cursor, data.bytes(), &server)? {
         return Ok(Reply::Ok);
     }
+    records::spoil(server, key);
     slot.commit(Change::new(Replicate::Verbatim, &[F::EVENTS.load_chunk]));
     Ok(Reply::Ok)
 }

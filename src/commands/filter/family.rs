@@ -86,6 +86,11 @@ pub(crate) trait FilterFamily: Filter + Dump + KeyType {
     fn restarted(&self, _: &dyn Env) -> Result<Option<Self>> {
         Ok(None)
     }
+    /// Refuses options whose promise this filter cannot keep. Those that only describe a new filter are ignored.
+    #[inline(always)]
+    fn check_options(&self, _: &Self::Options) -> Result<()> {
+        Ok(())
+    }
     /// The options that create just this filter, whatever a server's settings.
     fn spell(&self) -> String;
     /// What RESERVE would take, from its arguments after the key.

@@ -1,5 +1,7 @@
 //! The items of a call, as arguments or as one string.
 
+use either::Either;
+
 use super::family::FilterFamily;
 use super::split::Bulk;
 use crate::base::env::Env;
@@ -15,7 +17,14 @@ pub enum Items<'a> {
     Bulk(Bulk<'a>),
 }
 
-impl Items<'_> {
+impl<'a> Items<'a> {
+    pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
+        match self {
+            Self::Args(args) => Either::Left(args.iter().map(Arg::bytes)),
+            Self::Bulk(bulk) => Either::Right(bulk.items()),
+        }
+    }
+
     /// The least capacity for a filter that is created with these items. RedisBloom's own commands
     /// make in its format just the filter that it would.
     pub fn least_capacity(&self, format: Format) -> u64 {

@@ -9,6 +9,7 @@ pub mod family;
 pub(crate) mod format;
 mod info;
 pub(crate) mod items;
+pub(crate) mod record;
 pub mod replicate;
 pub(crate) mod reserve;
 mod spelt;
@@ -25,6 +26,7 @@ pub(crate) fn commands<F: FilterFamily>() -> Vec<Command> {
         info::commands::<F>,
         dump::commands::<F>,
         clear::commands::<F>,
+        record::commands::<F>,
     ];
     lists.iter().flat_map(|list| list()).collect()
 }

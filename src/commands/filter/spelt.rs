@@ -14,6 +14,8 @@ use crate::sketch::filter::dump::HEADER_CURSOR;
 pub struct Spelt<'a> {
     command: &'static CStr,
     words: String,
+    /// What follows the word `LENGTHS`.
+    lengths: Option<&'a [u8]>,
     items: Piece<'a>,
     header: Option<Vec<u8>>,
 }
@@ -22,11 +24,23 @@ impl<'a> Spelt<'a> {
     /// Creates an empty filter. The header has the seed and every default.
     pub fn header<F: FilterFamily>(filter: &F) -> Self {
         let header = Some(filter.in_one_piece().unwrap_or_else(|| filter.header()));
-        Self { command: F::LOAD_COMMAND, words: HEADER_CURSOR.to_string(), items: Args(&[]), header }
+        Self {
+            command: F::LOAD_COMMAND,
+            words: HEADER_CURSOR.to_string(),
+            lengths: None,
+            items: Args(&[]),
+            header,
+        }
     }
 
     pub fn advance(time: u64) -> Self {
-        Self { command: c"BF.ADVANCE", words: time.to_string(), items: Args(&[]), header: None }
+        Self {
+            command: c"BF.ADVANCE",
+            words: time.to_string(),
+            lengths: None,
+            items: Args(&[]),
+            header: None,
+        }
     }
 
     /// Adds the items that went in. `answers` has one for each item that was dealt with.
@@ -42,15 +56,17 @@ impl<'a> Spelt<'a> {
             words += &format!(" TIME {}", times.first);
         }
         words.extend(times.renewed.map(|time| format!(" RENEW {time}")));
-        let (command, last_words, items) = match items {
-            Items::Args(args) if add.left_out => (F::INSERT_COMMAND, "ITEMS".into(), Chosen(args, answers)),
-            Items::Args(args) => (F::INSERT_COMMAND, "ITEMS".into(), Args(&args[..answers.len()])),
-            Items::Bulk(bulk) if add.stopped => {
-                (F::BULK_ADD_COMMAND, bulk.option(), Bytes(bulk.before(answers.len())))
+        let (command, last_words, lengths, items) = match items {
+            Items::Args(args) if add.left_out => {
+                (F::INSERT_COMMAND, "ITEMS".into(), None, Chosen(args, answers))
             }
-            Items::Bulk(bulk) => (F::BULK_ADD_COMMAND, bulk.option(), Bytes(bulk.data())),
+            Items::Args(args) => (F::INSERT_COMMAND, "ITEMS".into(), None, Args(&args[..answers.len()])),
+            Items::Bulk(bulk) => {
+                let bulk = if add.stopped { bulk.first(answers.len()) } else { bulk };
+                (F::BULK_ADD_COMMAND, bulk.option(), bulk.lengths(), Bytes(bulk.data()))
+            }
         };
-        Self { command, words: words + " " + &last_words, items, header: None }
+        Self { command, words: words + " " + &last_words, lengths, items, header: None }
     }
 
     /// Commits a change. If there is a `spelt` command, replicas get that in place of the running one.
@@ -58,8 +74,13 @@ impl<'a> Spelt<'a> {
     pub fn commit<F: FilterFamily>(spelt: Option<&Self>, slot: Slot<F>, change: Change) {
         let pieces;
         let mut change = Change { ..change };
-        if let Some(Self { command, words, items, header }) = spelt {
-            pieces = [slot.name(), Words(words), header.as_deref().map_or(*items, Bytes)];
+        if let Some(Self { command, words, lengths, items, header }) = spelt {
+            pieces = [
+                slot.name(),
+                Words(words),
+                lengths.map_or(Args(&[]), Bytes),
+                header.as_deref().map_or(*items, Bytes),
+            ];
             change.replicate = Replicate::Command(command, &pieces);
         }
         slot.commit(change);

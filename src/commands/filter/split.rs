@@ -17,25 +17,31 @@ const MAX_PROBES: usize = 100_000_000;
 const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Split {
+pub enum Split<'a> {
     Lines,
     Width(NonZeroUsize),
+    /// The size of each item, little-endian.
+    Lengths(&'a [[u8; 4]]),
 }
 
 /// The data of a bulk command, checked. Each line or record has a place in the reply's bitmap. An empty
-/// line has one too, though it is no item.
+/// line has one too, though it is no item. An empty record is an item.
 #[derive(Clone, Copy, Debug)]
 pub struct Bulk<'a> {
     data: &'a [u8],
-    split: Split,
+    split: Split<'a>,
     places: usize,
 }
 
 impl<'a> Bulk<'a> {
-    pub fn new(data: &'a [u8], split: Split) -> Result<Self> {
+    pub fn new(data: &'a [u8], split: Split<'a>) -> Result<Self> {
         let places = match split {
             Split::Width(width) if data.len() % width == 0 => data.len() / width,
             Split::Width(width) => return Err(Error::UnevenWidth { length: data.len(), width: width.get() }),
+            Split::Lengths(lengths) => match total(lengths) {
+                sum if sum == data.len() as u64 => lengths.len(),
+                sum => return Err(Error::UnevenLengths { length: data.len(), sum }),
+            },
             // Fixed-width records are binary, and may start with any two bytes.
             Split::Lines if matches!(data, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => return Err(Error::Utf16),
             Split::Lines => {
@@ -66,12 +72,17 @@ impl<'a> Bulk<'a> {
         Err(Error::TooManyItems { most })
     }
 
-    /// The option that splits data in this way.
+    /// The option that splits data in this way. `LENGTHS` is followed by [`Self::lengths`].
     pub fn option(&self) -> String {
         match self.split {
             Split::Lines => "LINES".into(),
             Split::Width(width) => format!("WIDTH {width}"),
+            Split::Lengths(_) => "LENGTHS".into(),
         }
+    }
+
+    pub fn lengths(&self) -> Option<&'a [u8]> {
+        if let Split::Lengths(lengths) = self.split { Some(lengths.as_flattened()) } else { None }
     }
 
     pub fn data(&self) -> &'a [u8] {
@@ -84,17 +95,24 @@ impl<'a> Bulk<'a> {
 
     #[inline(always)]
     pub fn items(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.records().filter(|record| !record.is_empty())
+        let has_gaps = matches!(self.split, Split::Lines);
+        self.records().filter(move |record| !(record.is_empty() && has_gaps))
     }
 
     #[inline(always)]
     fn records(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let split = self.split;
-        let text = if split == Split::Lines { without_mark(self.data) } else { self.data };
+        let mut split = self.split;
+        let text = if matches!(split, Split::Lines) { without_mark(self.data) } else { self.data };
         let (mut ends, mut start) = (text::positions(text, *b"\n"), 0);
-        std::iter::from_fn(move || match split {
+        std::iter::from_fn(move || match &mut split {
             Split::Width(width) => {
                 let record = text.get(start..)?.get(..width.get())?;
+                start += record.len();
+                Some(record)
+            }
+            Split::Lengths(lengths) => {
+                let record =
+                    text.get(start..)?.get(..u32::from_le_bytes(*lengths.split_off_first()?) as usize)?;
                 start += record.len();
                 Some(record)
             }
@@ -107,10 +125,16 @@ impl<'a> Bulk<'a> {
         })
     }
 
-    /// The start of the data, up to where item number `items` begins.
-    pub fn before(&self, items: usize) -> &'a [u8] {
+    /// The same call with only its first `items`.
+    pub fn first(&self, items: usize) -> Self {
         let next = self.items().nth(items);
-        &self.data[..next.map_or(self.data.len(), |item| item.as_ptr().addr() - self.data.as_ptr().addr())]
+        let end = next.map_or(self.data.len(), |item| item.as_ptr().addr() - self.data.as_ptr().addr());
+        let split = match self.split {
+            Split::Lengths(lengths) => Split::Lengths(&lengths[..items.min(lengths.len())]),
+            other => other,
+        };
+        let first = Self { data: &self.data[..end], split, places: 0 };
+        Self { places: first.records().count(), ..first }
     }
 
     /// One bit for each place, most significant first, from one answer for each item.
@@ -130,6 +154,10 @@ impl<'a> Bulk<'a> {
         }
         bitmap
     }
+}
+
+fn total(lengths: &[[u8; 4]]) -> u64 {
+    lengths.iter().map(|&length| u64::from(u32::from_le_bytes(length))).sum()
 }
 
 fn without_mark(data: &[u8]) -> &[u8] {

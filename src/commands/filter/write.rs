@@ -7,12 +7,14 @@ use arrayvec::ArrayVec;
 use super::clock::{self, Times};
 use super::family::{ADVANCE_EVENT, AddOptions, FilterFamily};
 use super::items::Items;
+use super::record;
 use super::replicate::{self, Add, Replication};
 use super::spelt::Spelt;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::record::Op;
 use crate::commands::syntax::non_empty;
-use crate::host::{self, Arg, Change, Replicate, Server, Slot, WriteEnv};
+use crate::host::{self, Arg, Change, Replicate, Server, Slot, WriteEnv, records};
 use crate::sketch::filter::batch::{AddMode, Answers};
 use crate::sketch::filter::params::Format;
 
@@ -33,6 +35,21 @@ pub fn insert_arguments<'a, O: AddOptions>(words: &'a [Arg], server: Server) -> 
 /// Returns an answer for each item that was dealt with, and the error that stopped the others.
 #[inline(always)]
 pub fn add<F: FilterFamily>(
+    slot: Slot<F>,
+    options: &F::Options,
+    items: Items,
+    mode: AddMode,
+) -> Result<(Answers, Option<Error>)> {
+    let (server, key) = (slot.server(), slot.key_name());
+    let outcome = add_and_commit(slot, options, items, mode);
+    if records::any_open() {
+        record::note(server, key, Op::Add, items, outcome.as_ref().map(|(answers, _)| &answers[..]));
+    }
+    outcome
+}
+
+#[inline(always)]
+fn add_and_commit<F: FilterFamily>(
     mut slot: Slot<F>,
     options: &F::Options,
     items: Items,
@@ -49,6 +66,7 @@ pub fn add<F: FilterFamily>(
     }
     let created = slot.is_new();
     let filter = slot.value()?.ok_or(Error::NotFound)?;
+    filter.check_options(options)?;
     items.check_limit(Some(&*filter), &env)?;
 
     let (mut answers, mut times) = (Answers::new(), Times::default());

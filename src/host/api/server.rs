@@ -64,6 +64,12 @@ impl Server<'_> {
         Self { ctx: OWN_CONTEXT.load(Relaxed), ..self }
     }
 
+    /// The number of the selected database.
+    pub(in crate::host) fn database(self) -> std::ffi::c_int {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.ctx) }
+    }
+
     /// Redis 6.2 does not tell, and sends RESP2 replies in both protocols.
     pub fn speaks_resp3(self) -> bool {
         self.has(raw::REDISMODULE_CTX_FLAGS_RESP3)

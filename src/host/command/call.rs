@@ -68,11 +68,10 @@ impl<'a> Call<'a> {
         let key = self.open.insert(Key::open(self.server, name, raw::REDISMODULE_READ));
         let value = key.value::<T>()?.ok_or(Error::NotFound)?;
         // SAFETY: the context is live. The result holds the call's one mutable borrow, which keeps the key open.
-        let (database, client, holder, contents) = unsafe {
-            let (database, client) = (api!(RedisModule_GetSelectedDb), api!(RedisModule_GetClientId));
-            (database(self.server.ctx), client(self.server.ctx), value.as_ref(), Value::whole(value)?)
-        };
-        let request = Request { key: xxh3_64_with_seed(name.bytes(), database as u64), client, cursor };
+        let (client, holder, contents) =
+            unsafe { (api!(RedisModule_GetClientId)(self.server.ctx), value.as_ref(), Value::whole(value)?) };
+        let request =
+            Request { key: xxh3_64_with_seed(name.bytes(), self.server.database() as u64), client, cursor };
         let (next, result) = piece(contents, request.standing(holder.stamp()))?;
         if next > 0 {
             holder.set_stamp(holder.stamp().or_new());

@@ -103,9 +103,9 @@ impl Command {
         Self { summary, complexity, ..self }
     }
 
-    /// Names the release that brought the command, if that was not the first.
+    /// Names the release that brought the command, if that was not the first. Of two calls, the later release counts.
     pub fn since(self, since: &'static CStr) -> Self {
-        Self { since, ..self }
+        Self { since: since.max(self.since), ..self }
     }
 
     /// The number of arguments, including the command's name. Negative means "at least".

@@ -8,10 +8,12 @@ use redis_module::raw;
 
 use super::defrag::Defragmenter;
 use super::key_type::KeyType;
+use super::records;
 use super::streams::{Aof, Rdb};
 use super::value::Value;
 use crate::base::error::{Error, Result};
 use crate::base::memory::block::Block;
+use crate::host::api::arg::Arg;
 use crate::host::api::log;
 use crate::host::api::server::Server;
 use crate::host::env::CallbackEnv;
@@ -74,7 +76,21 @@ unsafe extern "C" fn load<T: Stored, const INDEX: usize>(
     encoding: c_int,
 ) -> *mut c_void {
     // SAFETY: the server passes a live stream, on its main thread.
-    unsafe { hand_over("load", |env| T::load(T::RDB_TYPES[INDEX], encoding as u64, &mut Rdb::new(io), env)) }
+    unsafe {
+        spoil_record(api!(RedisModule_GetKeyNameFromIO)(io).cast_mut());
+        hand_over("load", |env| T::load(T::RDB_TYPES[INDEX], encoding as u64, &mut Rdb::new(io), env))
+    }
+}
+
+/// A value that arrives whole may have items that the key's record lacks.
+///
+/// # Safety
+///
+/// `name` is null or a live string.
+unsafe fn spoil_record(name: *mut raw::RedisModuleString) {
+    if records::any_open() && !name.is_null() {
+        records::spoil_name(Arg(name).bytes());
+    }
 }
 
 /// A panic in this or [`rewrite`] must abort: a file that lacks a value would pass for whole.
@@ -94,11 +110,14 @@ unsafe extern "C" fn rewrite<T: KeyType>(
 
 unsafe extern "C" fn copy<T: Stored>(
     _from: *mut raw::RedisModuleString,
-    _to: *mut raw::RedisModuleString,
+    to: *mut raw::RedisModuleString,
     value: *const c_void,
 ) -> *mut c_void {
     // SAFETY: the server passes a value of this type, on its main thread.
-    unsafe { hand_over("copy", |env| contents::<T>(value).duplicate(env)) }
+    unsafe {
+        spoil_record(to);
+        hand_over("copy", |env| contents::<T>(value).duplicate(env))
+    }
 }
 
 unsafe extern "C" fn free<T: Stored>(value: *mut c_void) {

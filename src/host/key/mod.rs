@@ -8,6 +8,7 @@ pub mod handles;
 pub mod key_type;
 pub mod open_key;
 pub mod payload;
+pub mod records;
 pub mod slot;
 pub mod streams;
 pub mod value;

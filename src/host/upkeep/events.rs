@@ -9,6 +9,7 @@ use redis_module::raw;
 use super::sweeper;
 use crate::base::memory::large_blocks::LargeBlocks;
 use crate::host::api::server::Server;
+use crate::host::key::records;
 use crate::host::memory::{evictable, populate_thread};
 use crate::host::replication::{listeners, replay};
 
@@ -26,6 +27,8 @@ pub unsafe fn subscribe(ctx: *mut raw::RedisModuleCtx) {
         raw::REDISMODULE_EVENT_FORK_CHILD,
         raw::REDISMODULE_EVENT_REPLICA_CHANGE,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+        raw::REDISMODULE_EVENT_FLUSHDB,
+        raw::REDISMODULE_EVENT_SWAPDB,
     ];
     // SAFETY: the function tested for came with the last event. Valkey gives its number another meaning.
     unsafe {
@@ -45,7 +48,7 @@ unsafe extern "C" fn on_event(
     ctx: *mut raw::RedisModuleCtx,
     event: raw::RedisModuleEvent,
     step: u64,
-    _: *mut c_void,
+    data: *mut c_void,
 ) {
     // SAFETY: the server passes a live context, on its main thread.
     let server = unsafe { Server::new(ctx) };
@@ -54,8 +57,19 @@ unsafe extern "C" fn on_event(
         raw::REDISMODULE_EVENT_CRON_LOOP => on_cron(server),
         raw::REDISMODULE_EVENT_LOADING => {
             replay::on_loading(server, step);
+            records::spoil_all(None);
             listeners::look_again();
         }
+        raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED => {
+            records::spoil_all(None);
+            listeners::look_again();
+        }
+        raw::REDISMODULE_EVENT_FLUSHDB => {
+            // SAFETY: this event comes with that structure. Its number is negative for FLUSHALL.
+            let database = unsafe { (*data.cast::<raw::RedisModuleFlushInfo>()).dbnum };
+            records::spoil_all((database >= 0).then_some(database));
+        }
+        raw::REDISMODULE_EVENT_SWAPDB => records::spoil_all(None),
         raw::REDISMODULE_EVENT_CLUSTER_SLOT_MIGRATION => replay::on_slot_migration(step),
         raw::REDISMODULE_EVENT_FORK_CHILD => {
             listeners::look_again();
@@ -70,7 +84,7 @@ fn on_cron(server: Server) {
     if LAST_TICK.get().is_some_and(|last| last.elapsed() < TICK) {
         return;
     }
-    LAST_TICK.set(Some(Instant::now()));
+    records::end_leases(LAST_TICK.replace(Some(Instant::now())).map_or(TICK, |last| last.elapsed()));
     replay::stop_if_the_server_rejected_a_write(server);
     sweeper::tick(server);
     evictable::tick(server);

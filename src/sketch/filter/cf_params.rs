@@ -16,7 +16,14 @@ pub struct CfParams {
     pub expansion: u16,
     /// `None` in RedisBloom's format, and for "choose one at random".
     pub seed: Option<u64>,
+    /// Whether the filter holds each item once, in place of counting repeats.
+    pub distinct: bool,
 }
+
+/// A distinct filter takes a false positive for a repeat, and can then lose the item when its twin is deleted. So
+/// its error rate has to be tiny.
+pub const DISTINCT_ERROR: f64 = 1e-12;
+pub const LOOSEST_DISTINCT_ERROR: f64 = 1e-9;
 
 impl CfParams {
     pub const DEFAULT: Self = Self {
@@ -27,6 +34,7 @@ impl CfParams {
         max_iterations: 20,
         expansion: 1,
         seed: None,
+        distinct: false,
     };
 
     /// The expansion as a filter keeps it: a power of two, or 0. It must be within its range.

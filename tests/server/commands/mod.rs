@@ -3,6 +3,8 @@
 pub mod bf;
 mod cf;
 mod dumps_under_changes;
+mod lengths;
 mod recording;
+mod records;
 mod replication_choice;
 mod sketches;

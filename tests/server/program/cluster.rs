@@ -47,7 +47,13 @@ fn every_command_works_on_a_cluster_and_during_a_resharding() {
     assert_eq!(other.output("list").lines().count(), 3);
 
     nodes.iter().for_each(|node| node.client().run("CONFIG SET proto-max-bulk-len 1mb"));
-    assert_contains(user.run("add big --capacity 3e6").summary, "--shards 5 would do");
+    assert_contains(user.run("add big --capacity 3e6").summary, "MIGRATE moves at most 1.0 MB");
+    assert_contains(user.run("add phones --shards 6").summary, "of the 6 shards; --shards ");
+    user.run("add auto --capacity 3e6 --shards auto");
+    let on_each: Vec<_> =
+        nodes.iter().map(|node| node.client().get::<Vec<String>>("KEYS auto:*").len()).collect();
+    let all: usize = on_each.iter().sum();
+    assert!(all >= 4 && on_each.iter().all(|&count| count * 12 <= all * 5), "{on_each:?}");
 }
 
 #[test]
@@ -60,7 +66,7 @@ fn a_load_and_a_removal_lose_nothing_when_their_primaries_are_killed() {
 
     let user = User { url: User::of(&nodes[2]).url, ..user };
     assert_eq!(user.output("check f a --absent"), "");
-    feed(&user, "remove f", || nodes[1].kill());
+    feed(&user, "remove f --force", || nodes[1].kill());
     assert_eq!(user.output("check f kept --absent"), "");
     assert_contains(user.output("list --json"), r#""items":200000,"#);
 }

@@ -3,6 +3,9 @@
 mod backup;
 mod cluster;
 mod files;
+mod live;
+mod lost_replies;
+mod rebuild;
 mod sets;
 
 use std::io::Write;
@@ -43,6 +46,10 @@ impl User {
 
     pub fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.folder.path().join(name)).unwrap()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.folder.path().join(name).exists()
     }
 
     pub fn files(&self) -> usize {

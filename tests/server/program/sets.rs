@@ -64,7 +64,7 @@ fn shards_go_by_crc32_and_are_found_again_and_a_contradiction_shows_both_values(
         client.run("SET text 1; DEL f:0-of-3");
         user.fails("add text b --replace", "text is a string");
         user.fails("add f b", "the key f:0-of-3 is missing");
-        user.run("add f b --replace");
+        user.run("add f b --replace --force");
         assert_eq!(keys(&mut client), ["f:0-of-3", "f:1-of-3", "f:2-of-3", "text"]);
     }
 }
@@ -89,7 +89,7 @@ fn readers_see_the_old_set_until_a_rebuild_is_complete_and_ctrl_c_leaves_nothing
     user.pipe("add f --capacity 10 --error 1e-9", list("old", 0..1000).as_bytes()).unwrap();
     client.run("EXPIRE f 9999");
     for interrupt in [true, false] {
-        let mut child = user.spawn("add f --replace");
+        let mut child = user.spawn("add f --replace --capacity 1e6");
         let mut input = child.stdin.take().unwrap();
         input.write_all(list("new", 0..100_000).as_bytes()).unwrap();
         wait_until("the rebuild is under way", || keys(&mut client).len() == 2);
@@ -101,7 +101,7 @@ fn readers_see_the_old_set_until_a_rebuild_is_complete_and_ctrl_c_leaves_nothing
                 .unwrap();
         }
         drop(input);
-        assert_eq!(finish(child).err(), interrupt.then(|| "interrupted\n".into()));
+        assert_eq!(finish(child).err(), interrupt.then(|| "f is left as it was: interrupted\n".into()));
         assert_eq!(keys(&mut client), ["f"]);
         assert_eq!(client.present("f", &items("new", 0..100_000)), if interrupt { 0 } else { 100_000 });
     }
@@ -129,7 +129,12 @@ fn the_summaries_say_what_repeats_and_strangers_did() {
         user.pipe("add f", b":1\n:1\n").unwrap().summary,
         "2 items, 1 of them probably in the set",
     );
-    assert_contains(user.run("remove f b").summary, "warning: the set did not hold 1 item of the list");
+    user.fails("remove f b", r#"nothing was removed: f lacks at least 1 item of the list, such as "other""#);
+    assert_contains(user.pipe("remove f", b":1\n:1\n:1\n").unwrap_err(), "less often than it is listed");
+    assert_contains(
+        user.run("remove f b --force").summary,
+        "warning: the set did not hold 1 item of the list",
+    );
 }
 
 #[test]
@@ -202,6 +207,61 @@ fn a_server_that_comes_back_without_the_first_items_is_noticed() {
         });
         server.restart();
         drop(input);
-        assert_contains(finish(child).unwrap_err(), "came back without some of the items of f");
+        assert_contains(finish(child).unwrap_err(), "f has lost some of this run's changes");
+    }
+}
+
+#[test]
+fn a_restore_during_a_load_and_a_restart_during_a_removal_are_noticed() {
+    let mut server = Server::start("");
+    let (user, mut client) = (User::of(&server), server.client());
+    let items_now = |client: &mut Client| client.get::<(u64,)>("CF.INFO f ITEMS").0;
+    user.write("a", list("a", 0..200_000)).run("add f a --deletable --capacity 1e6");
+    user.run("save f f.bloom");
+    client.run("SAVE");
+    for line in ["add f", "remove f --force"] {
+        let mut child = user.spawn(line);
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(list(if line == "add f" { "b" } else { "a" }, 0..150_000).as_bytes()).unwrap();
+        wait_until("the work is under way", || items_now(&mut client).abs_diff(200_000) > 100_000);
+        if line == "add f" {
+            user.run("restore f f.bloom --replace");
+        } else {
+            client = server.restart();
+        }
+        drop(input);
+        assert_contains(finish(child).unwrap_err(), "f has lost some of this run's changes");
+        user.run("restore f f.bloom --replace");
+    }
+}
+
+#[test]
+fn a_distinct_set_takes_any_file_twice() {
+    let (server, _client) = start();
+    let user = User::of(&server);
+    user.write("a", list("", 0..3000)).write("b", list("", 2000..4000));
+    for place in ["", " --file f.bloom"] {
+        let run = |line: &str| user.run(&format!("{line}{place}")).summary;
+        assert_contains(run("add f a --distinct --shards 2"), "distinct, error rate 1e-12");
+        assert_eq!(run("add f a --deletable"), "3000 items, 0 of them new\n");
+        assert_eq!(run("remove f b"), "2000 items, 1000 of them removed\n");
+        assert_eq!(run("remove f b"), "2000 items, 0 of them removed\n");
+        assert_eq!(run("check f a"), "3000 items, 2000 of them probably present\n");
+        assert_contains(run("add f a --replace --deletable"), "distinct, error rate 1e-12");
+    }
+    user.fails("add g a --distinct --error 0.01", "must be at most 1e-9");
+    assert_contains(user.output("list"), " distinct ");
+}
+
+#[test]
+fn a_set_that_has_lost_its_first_shards_is_still_recognised() {
+    for shards in [5, 200] {
+        let (server, mut client) = start();
+        let user = User::of(&server);
+        user.write("a", list("", 0..1000)).run(&format!("add f a --shards {shards}"));
+        (0..4).for_each(|index| client.run(&format!("DEL f:{index}-of-{shards}")));
+        user.fails("add f a", &format!("the key f:0-of-{shards} is missing"));
+        user.run("add f a --replace");
+        assert_eq!(client.get::<usize>("DBSIZE"), shards);
     }
 }

@@ -23,6 +23,7 @@ const OLD_FEATURES: &[&str] = &[
     "CF.DEL cf a; CF.MDEL cf c d; CF.BULKDEL cf WIDTH 1 ef; CF.COMPACT cf",
     "CF.ADD cf-added a; CF.BULKADD cf-bulk WIDTH 1 abc; CF.INSERT cf-full CAPACITY 4 EXPANSION 0 ITEMS a b c d e f g",
     "COPY cf cf-cleared; CF.CLEAR cf-cleared; CF.ADD cf-cleared e",
+    "BF.RECORD added token START; BF.ADD added b; CF.RECORD added token STOP",
     "CMS.INITBYDIM cms 20 3; CMS.INCRBY cms a 3 b 4; CMS.INITBYPROB cms-other 0.1 0.1; CMS.INCRBY cms-other c 1",
     "COPY cms cms-merged; CMS.MERGE cms-merged 2 cms cms-merged WEIGHTS 2 3",
     "TOPK.RESERVE topk 2; TOPK.ADD topk a b c a; TOPK.RESERVE topk-tight 2 2 2 0.9",
@@ -47,7 +48,13 @@ const OLD_NATIVE_FEATURES: &[&str] = &[
 /// A row is calls between semicolons, and starts with no keys. A 0.2.0 replica must stop on it. A replica only
 /// logs and skips a command that it does not know, or one with a wrong arity. So such a write has to be
 /// replicated as a command that 0.2.0 knows and then refuses.
-const NEW_FEATURES: &[&str] = &[];
+const NEW_FEATURES: &[&str] = &[
+    "CF.RESERVE f 100 DISTINCT",
+    "CF.INSERT f DISTINCT ITEMS a a",
+    "CF.BULKADD f DISTINCT WIDTH 1 aa",
+    "BF.BULKADD f LENGTHS \x01\0\0\0 a",
+    "CF.ADD f a; CF.BULKDEL f LENGTHS \x01\0\0\0 a",
+];
 
 fn release(commit: &str) -> PathBuf {
     static ONE_BUILD_AT_A_TIME: Mutex<()> = Mutex::new(());

@@ -96,6 +96,7 @@ pub fn run(link: &Link, as_json: bool) -> Result<()> {
             Kind::Plain => "plain",
             Kind::Window(_) => "window",
             Kind::Deletable => "deletable",
+            Kind::Distinct => "distinct",
         });
         if as_json {
             objects.push(json!({

@@ -3,7 +3,10 @@
 mod add;
 mod backup;
 mod check;
+mod export;
 mod list;
+mod load;
+mod rebuild;
 mod remove;
 
 use std::fs::{File, TryLockError};
@@ -12,28 +15,44 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use self::export::Export;
 use crate::args::{Arguments, Command, Target};
 use crate::input::Input;
-use crate::server::staging::Staging;
 use crate::server::{self, Link, RemoteSet};
 use crate::set::{self, Set};
 use crate::{interrupt, local, report, set_file};
 
+const AUTO_NEEDS_A_SERVER: &str = "--shards auto needs a server; with --file, give a number";
+
 pub fn run(Arguments { command, url }: Arguments) -> Result<()> {
+    let _lock = match &command {
+        Command::Add { target, .. } | Command::Rebuild { target, .. } | Command::Remove { target, .. } => {
+            target.file.as_deref().map(lock).transpose()?
+        }
+        _ => None,
+    };
     match command {
-        Command::Add { target, files, reading, replace } => {
-            add::run(&url, &target, &Input::new(files, reading)?, replace)
+        Command::Add { target, files, reading, replace: false, .. } => {
+            add::run(&url, &target, &Input::new(files, reading)?)
+        }
+        Command::Add { target, files, reading, replace: true, force } => {
+            rebuild::run(&url, &target, &Export::Files(Input::new(files, reading)?), force)
+        }
+        Command::Rebuild { target, export, settle, force, reading } => {
+            rebuild::run(&url, &target, &Export::Command { words: export, reading, settle }, force)
         }
         Command::Check { target, list, reading, absent } => {
             let input = Input::new(list, reading)?;
             check::run(&mut *open(&url, &target)?, &input, absent)
         }
-        Command::Remove { target, list, reading } => {
-            let (input, _lock) = (Input::new(list, reading)?, target.file.as_deref().map(lock).transpose()?);
-            remove::run(&target.name, &mut *open(&url, &target)?, &input)
+        Command::Remove { target, list, reading, force } => {
+            let input = Input::new(list, reading)?;
+            remove::run(&target.name, &mut *open(&url, &target)?, input, force)
         }
         Command::Save { name, file } => backup::save(open_on_server(&url, &name, None)?, &name, &file),
-        Command::Restore { name, file, replace } => backup::restore(&url, &name, &file, replace),
+        Command::Restore { name, file, replace, force } => {
+            backup::restore(&url, &name, &file, replace, force)
+        }
         Command::List { json } => list::run(&Link::connect(&url)?, json),
     }
 }
@@ -42,7 +61,7 @@ pub fn run(Arguments { command, url }: Arguments) -> Result<()> {
 fn open(url: &str, target: &Target) -> Result<Box<dyn Set>> {
     let mut set = match &target.file {
         Some(path) => local::open(path)?,
-        None => Box::new(open_on_server(url, &target.name, target.shards)?),
+        None => Box::new(open_on_server(url, &target.name, target.shards())?),
     };
     target.check(&mut *set).map(|()| set)
 }
@@ -53,7 +72,7 @@ fn open_on_server(url: &str, name: &str, shards: Option<u32>) -> Result<RemoteSe
     let shards = found.with_context(|| {
         format!("there is no filter at {name}; bloomline list shows those that there are")
     })?;
-    RemoteSet::open(Staging::new(link), set::keys(name, shards))
+    RemoteSet::open(link, set::keys(name, shards))
 }
 
 /// Keeps a second program from writing the file meanwhile. The lock is on the folder, since the file is replaced.

@@ -42,23 +42,20 @@ impl Lines {
             .map(move |end| &self.data[std::mem::replace(&mut start, end + 1)..end])
     }
 
-    /// The first few items that have a `true`.
-    pub fn sample(&self, chosen: impl Iterator<Item = bool>) -> Self {
-        let mut sample = Self::new(0);
-        self.iter()
-            .zip(chosen)
-            .filter(|(_, chosen)| *chosen)
-            .take(16)
-            .for_each(|(item, _)| sample.push(item));
-        sample
-    }
-
     pub fn halves(&self) -> [Self; 2] {
         let mut halves = [Self::new(0), Self::new(0)];
         self.iter()
             .enumerate()
             .for_each(|(index, item)| halves[usize::from(index >= self.count / 2)].push(item));
         halves
+    }
+}
+
+impl<'a> FromIterator<&'a [u8]> for Lines {
+    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(items: I) -> Self {
+        let mut lines = Self::new(0);
+        items.into_iter().for_each(|item| lines.push(item));
+        lines
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -21,9 +20,7 @@ pub fn peek<R: Read>(mut input: R, len: u64) -> io::Result<(Vec<u8>, impl Read +
     Ok((start.clone(), Cursor::new(start).chain(input)))
 }
 
-pub fn open(path: &Path, bar: &ProgressBar) -> Result<Opened> {
-    let raw: Box<dyn Read> =
-        if super::is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+pub fn open(raw: File, bar: &ProgressBar) -> Result<Opened> {
     let (start, mut raw) = peek(bar.wrap_read(raw), 512)?;
     let bytes: Box<dyn Read> = match infer::get(&start).map(|kind| kind.extension()) {
         Some("gz") => Box::new(flate2::read::MultiGzDecoder::new(raw)),

@@ -7,52 +7,68 @@ mod header;
 mod list;
 mod rows;
 mod sheet;
+mod source;
 mod table;
 
-use std::path::{Path, PathBuf};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
 
 use self::batch::Batch;
-use self::batcher::{Batcher, Totals};
+use self::batcher::Batcher;
+pub use self::batcher::Totals;
 use self::file::Opened;
 use self::rows::Rows;
+use self::source::Source;
 use crate::args::Reading;
 use crate::{interrupt, report};
 
 #[derive(Clone)]
 pub struct Input {
-    /// `-` is standard input.
-    paths: Vec<PathBuf>,
+    sources: Vec<Source>,
     reading: Reading,
 }
 
 impl Input {
+    /// No paths, or `-`, mean standard input.
     pub fn new(paths: impl IntoIterator<Item = PathBuf>, reading: Reading) -> Result<Self> {
         let mut paths: Vec<_> = paths.into_iter().collect();
         if paths.is_empty() {
             paths.push("-".into());
         }
-        for path in paths.iter().filter(|path| !is_stdin(path)) {
-            ensure!(!path.metadata().with_context(|| label(path))?.is_dir(), "{} is a folder", label(path));
-        }
-        Ok(Self { paths, reading })
+        Ok(Self { sources: paths.into_iter().map(Source::at).collect::<Result<_>>()?, reading })
+    }
+
+    pub fn of_command(output: impl Into<OwnedFd>, reading: Reading) -> Self {
+        Self { sources: vec![Source::pipe("the command's output", output.into())], reading }
     }
 
     /// The bytes of all the files, unless one is a pipe.
     fn bytes(&self) -> Option<u64> {
-        self.paths.iter().map(|path| regular_size(path)).sum()
+        self.sources.iter().map(|source| source.bytes).sum()
+    }
+
+    pub fn has_pipe(&self) -> bool {
+        self.bytes().is_none()
+    }
+
+    /// The same input with its pipes read to their ends, so that it can be read again. `watch` can stop the wait.
+    pub fn spool(self, mut watch: impl FnMut() -> Result<()>) -> Result<Self> {
+        let sources =
+            self.sources.into_iter().map(|source| source.spool(&mut watch)).collect::<Result<_>>()?;
+        Ok(Self { sources, ..self })
     }
 
     /// Reads all that can be read twice, so that a bad file is refused before anything is written. Returns
     /// the number of items, unless some come from a pipe.
     pub fn count(&self) -> Result<Option<u64>> {
-        let paths = self.paths.iter().filter(|path| regular_size(path).is_some()).cloned().collect();
-        let mut batches = Self { paths, reading: self.reading.clone() }.start("Counting", None);
+        let sources = self.sources.iter().filter(|source| source.bytes.is_some()).cloned().collect();
+        let mut batches = Self { sources, reading: self.reading.clone() }.start("Counting", None);
         batches.next().transpose()?;
         Ok(self.bytes().map(|_| batches.totals().items))
     }
@@ -69,8 +85,9 @@ impl Input {
         let reader = std::thread::spawn(move || {
             let send = |batch| sender.send(batch).ok().context("the work has ended");
             let mut rows = Batcher::new(self.reading.exact, batch, send);
-            for path in &self.paths {
-                read(path, &self.reading, &shown, &mut rows).with_context(|| label(path))?;
+            for source in &self.sources {
+                read(source, &self.reading, &shown, &mut rows)
+                    .with_context(|| source.name.display().to_string())?;
             }
             rows.finish()
         });
@@ -131,28 +148,13 @@ impl Drop for Batches {
     }
 }
 
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-fn regular_size(path: &Path) -> Option<u64> {
-    path.metadata()
-        .ok()
-        .filter(|it| it.is_file() && !is_stdin(path) && !path.starts_with("/dev"))
-        .map(|it| it.len())
-}
-
-fn label(path: &Path) -> String {
-    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
-}
-
-fn read(path: &Path, reading: &Reading, bar: &ProgressBar, rows: &mut impl Rows) -> Result<()> {
-    let (column, name) = (reading.column.as_deref(), path.to_string_lossy().to_lowercase());
+fn read(source: &Source, reading: &Reading, bar: &ProgressBar, rows: &mut impl Rows) -> Result<()> {
+    let (column, name) = (reading.column.as_deref(), source.name.to_string_lossy().to_lowercase());
     let has_extension =
         |extension| name.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(extension);
     let delimiter = reading.delimiter.as_deref().or(has_extension(".tsv").then_some("tab"));
     let delimiter = delimiter.map(|it| if it == "tab" { b'\t' } else { it.as_bytes()[0] });
-    match file::open(path, bar)? {
+    match file::open(source.open()?, bar)? {
         Opened::Workbook(bytes) => {
             let text = sheet::as_csv(bytes, reading.sheet.as_deref())?;
             table::read(&text[..], Some(b','), column, rows)

@@ -13,6 +13,7 @@ use redis::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub struct Address {
     info: ConnectionInfo,
     certificates: Option<TlsCertificates>,

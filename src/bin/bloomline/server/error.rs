@@ -16,6 +16,11 @@ pub enum Refusal {
     ChunkOutside,
     /// The filter takes fewer items in one call.
     TooManyItems,
+    HalfLoaded,
+    /// The key is missing.
+    NotFound,
+    /// The server no longer has the record of a key's writes.
+    NoRecord,
 }
 
 impl Refusal {
@@ -27,6 +32,9 @@ impl Refusal {
             _ if *text == Error::Exists.reason() => Some(Self::Exists),
             _ if *text == Error::ChunkOutside.reason() => Some(Self::ChunkOutside),
             _ if text.starts_with("too many items") => Some(Self::TooManyItems),
+            _ if text.starts_with("the filter is only partly loaded") => Some(Self::HalfLoaded),
+            _ if *text == Error::NotFound.reason() => Some(Self::NotFound),
+            _ if *text == Error::NoRecord.reason() => Some(Self::NoRecord),
             _ => None,
         }
     }

@@ -24,7 +24,13 @@ pub fn parse(family: &str, reply: Value) -> Result<Facts> {
     }
     let window = field::<Option<u32>>(&fields, "Window")?.and_then(std::num::NonZeroU32::new);
     Ok(Facts {
-        kind: if family == "CF" { Kind::Deletable } else { window.map_or(Kind::Plain, Kind::Window) },
+        kind: match field(&fields, "Distinct")? {
+            Some(1) => Kind::Distinct,
+            _ if family == "CF" => Kind::Deletable,
+            _ => window.map_or(Kind::Plain, Kind::Window),
+        },
+        expansion: field::<Option<_>>(&fields, "Expansion rate")?.unwrap_or(0),
+        buckets: field::<Option<_>>(&fields, "Bucket size")?.zip(field(&fields, "Max iterations")?),
         seed: field(&fields, "Seed")?,
         error: field(&fields, "Error rate")?,
         current_error: field(&fields, "Current error rate")?,
@@ -59,7 +65,7 @@ pub fn is_populating(link: &mut Link, key: &str) -> Result<bool> {
 
 /// The capacity that a filter was created with. RedisBloom's cuckoo filter keeps only a rounded one.
 pub fn reserved(link: &mut Link, key: &str, facts: &Facts) -> Result<Option<u64>> {
-    if facts.kind == Kind::Deletable {
+    if facts.kind.can_delete() {
         let first_layers = (0..facts.layers as u32).map(|depth| TABLE_GROWTH.saturating_pow(depth));
         return Ok(facts.seed.map(|_| facts.capacity / first_layers.sum::<u64>()));
     }

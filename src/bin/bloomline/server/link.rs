@@ -3,18 +3,19 @@
 //! A write counts as done only when the replicas have it, since a failover would otherwise lose items that
 //! the program has reported as added.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use redis::cluster::ClusterConnection;
-use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo as Node, SlotAddr};
+use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo as Node, Slot, SlotAddr};
 use redis::{Cmd, Connection, FromRedisValue, InfoDict, RedisError, RedisResult, Value, cmd};
 
 use super::address::{self, Address};
 use super::error::reason;
 use crate::interrupt;
 
-/// How long a server may be away.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -28,9 +29,13 @@ pub struct Link {
     /// The primaries and the replicas of a cluster. Both are empty for a single server.
     primaries: Vec<address::Node>,
     replicas: Vec<address::Node>,
+    /// The index in `primaries` of each slot's owner, as of when the link was made.
+    owners: HashMap<Slot, usize>,
     open: Option<Open>,
     /// How often the connection has broken.
-    pub breaks: u64,
+    breaks: u64,
+    /// How long a server may be away.
+    pub patience: Duration,
 }
 
 /// Whether the server did not run the command, and may do so later.
@@ -52,7 +57,9 @@ impl Link {
                 "the server at {shown} has not loaded the Bloomline module; add its loadmodule line to redis.conf"
             );
         }
-        let mut link = Self { address, primaries: Vec::new(), replicas: Vec::new(), open: None, breaks: 0 };
+        let (primaries, replicas, owners) = Default::default();
+        let mut link =
+            Self { address, primaries, replicas, owners, open: None, breaks: 0, patience: PATIENCE };
         if info.get("cluster_enabled") != Some(1) {
             link.open = Some(Open::Single(Box::new(first)));
             return Ok(link);
@@ -65,13 +72,40 @@ impl Link {
                     redis::from_redis_value_ref(port)?,
                 );
                 let nodes = if index == 0 { &mut link.primaries } else { &mut link.replicas };
-                if !nodes.contains(&node) {
-                    nodes.push(node);
+                let known = nodes.iter().position(|known| *known == node).unwrap_or(nodes.len());
+                nodes.extend((known == nodes.len()).then_some(node));
+                if index == 0 {
+                    let [first, last] = [&range[0], &range[1]].map(redis::from_redis_value_ref::<u16>);
+                    link.owners.extend((first?..=last?).filter_map(Slot::new).map(|slot| (slot, known)));
                 }
             }
         }
         anyhow::ensure!(link.is_cluster(), "the cluster at {shown} serves no slots");
         Ok(link)
+    }
+
+    /// A second link to the same servers.
+    pub fn another(&self) -> Self {
+        let (primaries, replicas, owners) =
+            (self.primaries.clone(), self.replicas.clone(), self.owners.clone());
+        Self { address: self.address.clone(), primaries, replicas, owners, open: None, ..*self }
+    }
+
+    /// How many of the keys belong to each primary of a cluster.
+    pub fn spread(&self, keys: &[String]) -> Vec<usize> {
+        let mut counts = vec![0; self.primaries.len()];
+        keys.iter()
+            .filter_map(|key| self.owners.get(&Slot::for_key(key)))
+            .for_each(|&owner| counts[owner] += 1);
+        counts
+    }
+
+    /// A new name in the slot of `key`. It starts like `key`, so that the same ACL rules cover it.
+    pub fn temporary_name(&self, key: &str) -> String {
+        let run = RandomState::new().hash_one(()) as u32;
+        let mut names = (0u64..).map(|number| format!("{key}:bloomline-tmp:{run:08x}:{number}"));
+        let fits = |name: &String| !self.is_cluster() || Slot::for_key(name) == Slot::for_key(key);
+        names.find(fits).expect("some number gives each slot")
     }
 
     pub fn is_cluster(&self) -> bool {
@@ -175,18 +209,21 @@ impl Link {
     }
 
     fn lost(&self) -> String {
-        format!("{} did not answer for {} seconds", self.address.shown(), PATIENCE.as_secs())
+        format!("{} did not answer for {} seconds", self.address.shown(), self.patience.as_secs())
     }
 
     fn repeat<T: FromRedisValue>(&mut self, key: &str, command: &Cmd, is_write: bool) -> Result<T> {
         let mut deadline = None;
         loop {
             if let Some(reply) =
-                self.attempt(key, command, is_write, deadline.unwrap_or(Instant::now() + PATIENCE))?
+                self.attempt(key, command, is_write, deadline.unwrap_or(Instant::now() + self.patience))?
             {
                 return T::from_redis_value(reply).context("the server's reply is not Bloomline's");
             }
-            anyhow::ensure!(Instant::now() < *deadline.get_or_insert(Instant::now() + PATIENCE), self.lost());
+            anyhow::ensure!(
+                Instant::now() < *deadline.get_or_insert(Instant::now() + self.patience),
+                self.lost()
+            );
             std::thread::sleep(PAUSE);
         }
     }
@@ -203,7 +240,7 @@ impl Link {
     /// For any other write. `None` means that it may or may not have run.
     pub fn write_once<T: FromRedisValue>(&mut self, key: &str, command: &Cmd) -> Result<Option<T>> {
         Ok(self
-            .attempt(key, command, true, Instant::now() + PATIENCE)?
+            .attempt(key, command, true, Instant::now() + self.patience)?
             .map(T::from_redis_value)
             .transpose()?)
     }

@@ -1,14 +1,16 @@
 //! Sets on a server or a cluster.
 
 mod address;
+pub mod create;
 mod error;
 pub mod facts;
 mod find;
 mod link;
+pub mod rebuild;
 mod remote;
-pub mod staging;
+pub mod spread;
 
 pub use error::{Refusal, reason};
-pub use find::find;
+pub use find::{find, find_old};
 pub use link::Link;
 pub use remote::RemoteSet;

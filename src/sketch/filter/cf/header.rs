@@ -11,12 +11,15 @@ use crate::sketch::filter::params::{Format, MAX_EXPANSION};
 
 /// As the start of RedisBloom's header, this would be an impossible count of items.
 pub const MAGIC: &[u8] = b"bloomcf";
-const VERSION: u8 = 1;
+/// The two versions have the same fields. Only a distinct filter has the second, so that release 0.2.0 refuses it
+/// and still opens the others.
+const COUNTING: u8 = 1;
+const DISTINCT: u8 = 2;
 
 impl NativeCf {
     pub(super) fn header(&self) -> Vec<u8> {
         let design = self.set.table.design();
-        dump::seal(MAGIC, VERSION, |out| {
+        dump::seal(MAGIC, if self.distinct { DISTINCT } else { COUNTING }, |out| {
             out.put_u64_le(design.seed);
             out.put_f64_le(design.error);
             out.put_u64_le(design.first.limit);
@@ -32,7 +35,7 @@ impl NativeCf {
     /// Checks a header, and returns the function that allocates its filter.
     pub(super) fn from_header(header: &[u8]) -> Result<impl FnOnce(&dyn Env) -> Result<Self> + use<>> {
         const OUT_OF_RANGE: Error = Error::Damaged("a parameter is out of range");
-        let (_, mut input) = dump::unseal(MAGIC, VERSION, header)?;
+        let (version, mut input) = dump::unseal(MAGIC, DISTINCT, header)?;
         let (seed, error) = (input.try_get_u64_le()?, input.try_get_f64_le()?);
         let (capacity, shards) = (input.try_get_u64_le()?, input.try_get_u64_le()?);
         let (bucket_size, max_iterations, expansion) =
@@ -45,8 +48,9 @@ impl NativeCf {
         if !sound || !input.is_empty() {
             return Err(OUT_OF_RANGE);
         }
-        let (format, seed) = (Format::Native, Some(seed));
-        let params = CfParams { format, error, capacity, bucket_size, max_iterations, expansion, seed };
+        let (format, seed, distinct) = (Format::Native, Some(seed), version == DISTINCT);
+        let params =
+            CfParams { format, error, capacity, bucket_size, max_iterations, expansion, seed, distinct };
         let design = Self::design(&params, Some(shards)).or(Err(OUT_OF_RANGE))?;
         Ok(move |env: &dyn Env| {
             // Like a new filter, it needs room for its size at capacity.

@@ -5,7 +5,7 @@ pub mod stored;
 
 use super::Filter;
 use super::batch::{AddMode, Outcome};
-use super::cf_params::{CfCounts, CfParams};
+use super::cf_params::{CfCounts, CfParams, LOOSEST_DISTINCT_ERROR};
 use super::cuckoo::{self, Cuckoo};
 use super::params::{self, Estimate, Format};
 use super::table::multiset::Multiset;
@@ -17,6 +17,7 @@ use crate::sketch::stored::overhead;
 
 const FULL: Error = Error::Refused("Filter is full");
 const AT_LAYER_LIMIT: Error = Error::Refused("Maximum expansions reached");
+const TOO_LOOSE: Error = Error::Message("ERR the error rate of a DISTINCT filter must be at most 1e-9");
 
 #[derive(Debug)]
 pub struct DeletableFilter(Body);
@@ -31,6 +32,7 @@ enum Body {
 struct NativeCf {
     set: Multiset,
     deletes: u64,
+    distinct: bool,
     /// RedisBloom's parameters, which are only reported back.
     bucket_size: u8,
     max_iterations: u16,
@@ -40,16 +42,19 @@ struct NativeCf {
 impl NativeCf {
     /// `shards` is the first layer's number of shards for a stored filter, or `None` for a new one.
     fn design(params: &CfParams, shards: Option<u64>) -> Result<Design> {
+        if params.distinct && params.error > LOOSEST_DISTINCT_ERROR {
+            return Err(TOO_LOOSE);
+        }
         let seed = params.seed.unwrap_or_else(params::random_seed);
         Design::new(seed, params.error, params.expansion > 0, params.capacity, shards)
     }
 
     /// Allocates an empty filter, if there is room for it and for `later` bytes more.
     fn allocate(params: &CfParams, design: Design, later: u64, env: &dyn Env) -> Result<Self> {
-        let CfParams { bucket_size, max_iterations, .. } = *params;
+        let CfParams { bucket_size, max_iterations, distinct, .. } = *params;
         let expansion = params.rounded_expansion();
         let set = Multiset::new(Table::allocate(design, later, env)?);
-        Ok(Self { set, deletes: 0, bucket_size, max_iterations, expansion })
+        Ok(Self { set, deletes: 0, distinct, bucket_size, max_iterations, expansion })
     }
 
     /// The count stops at `i64::MAX`, the largest integer that a reply can hold.
@@ -60,14 +65,18 @@ impl NativeCf {
 
     fn params(&self) -> CfParams {
         let Design { seed, error, first, .. } = self.set.table.design();
-        let Self { bucket_size, max_iterations, expansion, .. } = *self;
+        let Self { bucket_size, max_iterations, expansion, distinct, .. } = *self;
         let (format, capacity, seed) = (Format::Native, first.limit, Some(seed));
-        CfParams { format, error, capacity, bucket_size, max_iterations, expansion, seed }
+        CfParams { format, error, capacity, bucket_size, max_iterations, expansion, seed, distinct }
     }
 }
 
 fn plan_cuckoo(params: &CfParams) -> Result<Cuckoo> {
-    if params.seed.is_some() { Err(Error::NeedsNative("SEED")) } else { Cuckoo::plan(params) }
+    match params {
+        CfParams { distinct: true, .. } => Err(Error::NeedsNative("DISTINCT")),
+        CfParams { seed: Some(_), .. } => Err(Error::NeedsNative("SEED")),
+        _ => Cuckoo::plan(params),
+    }
 }
 
 /// RedisBloom's words for a filter that cannot take an item.
@@ -126,6 +135,12 @@ impl DeletableFilter {
         }
     }
 
+    /// Whether every add leaves out an item that is present.
+    #[inline(always)]
+    pub fn is_distinct(&self) -> bool {
+        matches!(self.0, Body::Native(NativeCf { distinct: true, .. }))
+    }
+
     pub fn counts(&self) -> CfCounts {
         match &self.0 {
             Body::Native(NativeCf { set, deletes, .. }) => CfCounts {
@@ -164,9 +179,13 @@ impl DeletableFilter {
         }
     }
 
-    /// Adds one copy of the item. `max_layers` applies only to a filter in RedisBloom's format.
+    /// Adds one copy of the item, unless a distinct filter has it.
+    /// `max_layers` applies only to a filter in RedisBloom's format.
     #[inline(always)]
     pub fn add_one(&mut self, item: &[u8], max_layers: usize, env: &dyn Env) -> Outcome {
+        if self.is_distinct() && self.contains_one(item, env) {
+            return Outcome { done: 1, left_out: true, ..Outcome::default() };
+        }
         self.measured(
             #[inline(always)]
             |body| {
@@ -194,6 +213,7 @@ impl DeletableFilter {
         max_layers: usize,
         env: &dyn Env,
     ) -> Outcome {
+        let mode = AddMode { only_absent: mode.only_absent || self.is_distinct(), ..mode };
         self.measured(|body| {
             let stop = match body {
                 Body::Native(native) => native.set.add_batch(items, added, mode, env),

@@ -99,6 +99,7 @@ impl Cuckoo {
             max_iterations,
             expansion,
             seed: None,
+            distinct: false,
         }
     }
 

@@ -63,7 +63,7 @@ fn bad_data_gets_an_error_that_names_the_cause_and_changes_nothing() {
         ("WIDTH 2", b"abc", "3 bytes long, which WIDTH 2 does not divide"),
         ("WIDTH 0", b"", "WIDTH must be a positive"),
         ("WIDTH", b"a", "WIDTH must be a positive"),
-        ("COUNT", b"a", "LINES or WIDTH n"),
+        ("COUNT", b"a", "LINES, WIDTH n or LENGTHS"),
         ("LINES WIDTH 1", b"a", "only one of them"),
         ("LINE", b"a", "Unknown argument"),
         ("WIDTH 1", &vec![0; 5_000_001], "at most 5000000"),

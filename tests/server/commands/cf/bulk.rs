@@ -65,7 +65,7 @@ fn bad_data_gets_an_error_that_names_the_cause_and_changes_nothing() {
         ("LINES", b"a\rb\r", "CR alone"),
         ("WIDTH 2", b"abc", "3 bytes long, which WIDTH 2 does not divide"),
         ("WIDTH 0", b"", "WIDTH must be a positive"),
-        ("COUNT", b"a", "LINES or WIDTH n"),
+        ("COUNT", b"a", "LINES, WIDTH n or LENGTHS"),
         ("LINE", b"a", "Unknown argument"),
         ("WIDTH 1", &vec![b'a'; 5_000_001], "too many items"),
     ] {

@@ -2,6 +2,7 @@
 
 mod basics;
 mod bulk;
+mod distinct;
 mod dumps;
 mod faults;
 mod generic_commands;
