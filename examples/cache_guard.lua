@@ -2,9 +2,8 @@
 --   redis-cli --eval cache_guard.lua ids user:42 , 42
 -- Replies "unknown" (the id does not exist), "hit" and the value, or "miss" (ask the database).
 --
--- Build the filter under another name and RENAME it into place. Add each new id with
--- BF.INSERT ids NOCREATE ITEMS <id>, so that a lost filter is not replaced by a nearly empty one.
--- While you build, add new ids to both filters.
+-- Build the filter with `bloomline rebuild`. Add each new id with BF.INSERT ids NOCREATE ITEMS <id>,
+-- so that a lost filter is not replaced by a nearly empty one.
 local filter, cache_key, id = KEYS[1], KEYS[2], ARGV[1]
 
 -- A missing filter calls every id absent, so it must not be believed.

@@ -15,9 +15,11 @@ pub const PAGE_BYTES: usize = 32 << 10;
 #[repr(u8)]
 pub enum Op {
     Add = b'a',
-    /// An add that changed nothing, because the item looked present.
+    /// An add that changed nothing, because the item looked present or the filter was full.
     AddIfAbsent = b'n',
     Delete = b'd',
+    /// A deletion after which the item still looked present.
+    DeleteOneOfSeveral = b's',
 }
 
 /// Appends an entry, and returns its size.
@@ -33,7 +35,9 @@ pub fn push(page: &mut Vec<u8>, op: Op, item: &[u8]) -> usize {
 pub fn entries(mut page: &[u8]) -> impl Iterator<Item = (Op, &[u8])> {
     std::iter::from_fn(move || {
         let (&[code, length @ ..], rest) = page.split_first_chunk::<5>()?;
-        let op = [Op::Add, Op::AddIfAbsent, Op::Delete].into_iter().find(|&op| op as u8 == code)?;
+        let op = [Op::Add, Op::AddIfAbsent, Op::Delete, Op::DeleteOneOfSeveral]
+            .into_iter()
+            .find(|&op| op as u8 == code)?;
         let item;
         (item, page) = rest.split_at_checked(u32::from_le_bytes(length) as usize)?;
         Some((op, item))

@@ -16,7 +16,8 @@ const LEAST_CAPACITY: u64 = 100;
 pub struct OldSet {
     /// `None` if there is no such set.
     pub shards: Option<u32>,
-    /// Of those shards that are whole.
+    /// Of those shards that are whole, the fullest first. That one is the model for the new set, since a shard that was
+    /// lost may have been created again with the server's defaults.
     pub facts: Vec<Facts>,
     /// Whether the user wants it replaced, however wrong the new set looks.
     pub force: bool,

@@ -5,11 +5,10 @@ use std::ffi::CStr;
 use super::options::CfOptions;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::record::Op;
 use crate::commands::filter::items::Items;
 use crate::commands::filter::{bulk, record};
 use crate::commands::syntax::{ITEM, KEY, non_empty};
-use crate::host::{Access, Call, Change, Command, Replicate, Reply, Slot, records};
+use crate::host::{Access, Arg, Call, Change, Command, Replicate, Reply, Slot, records};
 use crate::sketch::filter::batch::{Answers, Outcome};
 use crate::sketch::filter::cf::DeletableFilter;
 
@@ -48,7 +47,7 @@ fn commit(slot: Slot<DeletableFilter>, deleted: &Outcome) {
 fn del<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, item] = call.args() else { return Err(Error::Arity) };
     if records::any_open() {
-        return Ok(Reply::Bool(delete(call.write(key)?, Items::Args(std::slice::from_ref(item)))?[0]));
+        return Ok(Reply::Bool(delete(call, key, Items::Args(std::slice::from_ref(item)))?[0]));
     }
     let item = item.bytes();
     let mut slot = call.write_for::<DeletableFilter>(key, item)?;
@@ -60,19 +59,20 @@ fn del<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
 fn mdel<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key, items @ ..] = call.args() else { return Err(Error::Arity) };
     let items = Items::Args(non_empty(items)?);
-    Ok(Reply::Answers(delete(call.write(key)?, items)?, None))
+    Ok(Reply::Answers(delete(call, key, items)?, None))
 }
 
 fn bulk_del<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let (key, options, bulk) = bulk::arguments_without_adding::<CfOptions>(call.args())?;
-    Ok(options.reply(&bulk, &delete(call.write(key)?, Items::Bulk(bulk))?))
+    Ok(options.reply(&bulk, &delete(call, key, Items::Bulk(bulk))?))
 }
 
-fn delete(slot: Slot<DeletableFilter>, items: Items) -> Result<Answers> {
-    let (server, key) = (slot.server(), slot.key_name());
-    let outcome = delete_and_commit(slot, items);
+fn delete(call: &mut Call, key: &Arg, items: Items) -> Result<Answers> {
+    let outcome = delete_and_commit(call.write(key)?, items);
     if records::any_open() {
-        record::note(server, key, Op::Delete, items, outcome.as_deref());
+        let server = *call.server();
+        let filter = outcome.as_ref().map(|_| call.read::<DeletableFilter>(key).ok().flatten());
+        record::note_deletion(server, key, items, filter);
     }
     outcome
 }

@@ -1,5 +1,7 @@
 //! RECORD, with which a rebuild follows the writes to a key, and the noting of those writes.
 
+use std::iter::repeat;
+
 use super::family::FilterFamily;
 use super::items::Items;
 use crate::base::error::{Error, Result};
@@ -7,6 +9,8 @@ use crate::base::parse;
 use crate::base::record::Op;
 use crate::commands::syntax::KEY;
 use crate::host::{Access, Arg, Call, Command, Part, PartKind, Reply, Server, records};
+use crate::sketch::filter::Filter;
+use crate::sketch::filter::batch::AddMode;
 
 const START: Part = Part::word(c"START");
 const READ: Part = Part::new(c"cursor", PartKind::Integer).after(c"READ");
@@ -46,19 +50,35 @@ fn record<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     Ok(Reply::Ok)
 }
 
-/// Notes a write in its key's record. `outcome` has an answer for each item that was dealt with.
-///
-/// A write that found the filter lost or half-loaded is noted too, because the rebuild is what mends that.
+/// Whether a write failed because its filter is lost. It is recorded all the same, since a rebuild is what mends that.
+fn is_lost(error: &Error) -> bool {
+    error.is_missing_key() || matches!(error, Error::HalfLoaded { .. })
+}
+
+/// Notes an add in its key's record. `outcome` has an answer for each item that was dealt with.
 #[cold]
-pub fn note(server: Server, key: &Arg, op: Op, items: Items, outcome: Result<&[bool], &Error>) {
+pub fn note_add(server: Server, key: &Arg, items: Items, mode: AddMode, outcome: Result<&[bool], &Error>) {
     match outcome {
         Ok(answers) => {
-            let op_for = |&changed: &bool| if op == Op::Add && !changed { Op::AddIfAbsent } else { op };
-            records::append(server, key, answers.iter().map(op_for).zip(items.iter()), false);
+            let ops = (0..).map(|at| if answers.get(at) == Some(&true) { Op::Add } else { Op::AddIfAbsent });
+            records::append(server, key, ops.zip(items.iter()), false);
         }
-        Err(error) if error.is_missing_key() || matches!(error, Error::HalfLoaded { .. }) => {
-            records::append(server, key, items.iter().map(|item| (op, item)), true);
+        Err(error) if is_lost(error) => {
+            let op = if mode.only_absent { Op::AddIfAbsent } else { Op::Add };
+            records::append(server, key, repeat(op).zip(items.iter()), true);
         }
         Err(_) => {}
     }
+}
+
+/// Notes a deletion in its key's record. `outcome` is the filter after it.
+#[cold]
+pub fn note_deletion(server: Server, key: &Arg, items: Items, outcome: Result<Option<&impl Filter>, &Error>) {
+    if outcome.is_err_and(|error| !is_lost(error)) {
+        return;
+    }
+    let stays = |item| matches!(outcome, Ok(Some(filter)) if filter.contains_one(item, &server));
+    let writes =
+        items.iter().map(|item| (if stays(item) { Op::DeleteOneOfSeveral } else { Op::Delete }, item));
+    records::append(server, key, writes, outcome.is_err());
 }

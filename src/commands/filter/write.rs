@@ -12,7 +12,6 @@ use super::replicate::{self, Add, Replication};
 use super::spelt::Spelt;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::record::Op;
 use crate::commands::syntax::non_empty;
 use crate::host::{self, Arg, Change, Replicate, Server, Slot, WriteEnv, records};
 use crate::sketch::filter::batch::{AddMode, Answers};
@@ -43,7 +42,7 @@ pub fn add<F: FilterFamily>(
     let (server, key) = (slot.server(), slot.key_name());
     let outcome = add_and_commit(slot, options, items, mode);
     if records::any_open() {
-        record::note(server, key, Op::Add, items, outcome.as_ref().map(|(answers, _)| &answers[..]));
+        record::note_add(server, key, items, mode, outcome.as_ref().map(|(answers, _)| &answers[..]));
     }
     outcome
 }

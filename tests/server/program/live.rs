@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fastrand::Rng;
-use redis::cluster::ClusterClient;
+use redis::cluster::{ClusterClient, ClusterConnection};
 
 use super::{User, finish, list};
 use crate::prelude::*;
@@ -28,7 +28,15 @@ fn can_delete(set: &str) -> bool {
 /// Changes a table of the database and the set of the same name, in either order, until it is told to stop.
 fn write(set: &str, database: &Server, nodes: &[String], stop: &AtomicBool) {
     let (mut random, mut database) = (Rng::with_seed(set.len() as u64), database.client());
-    let mut cluster = ClusterClient::new(nodes.to_vec()).unwrap().get_connection().unwrap();
+    let (client, mut cluster) = (
+        ClusterClient::builder(nodes.to_vec())
+            .retries(2)
+            .max_retry_wait(20)
+            .min_retry_wait(10)
+            .build()
+            .unwrap(),
+        None,
+    );
     while !stop.load(Relaxed) {
         // A few ids change so often that each rebuild meets several writes to them.
         let most = if random.bool() { 50 } else { IDS };
@@ -48,7 +56,13 @@ fn write(set: &str, database: &Server, nodes: &[String], stop: &AtomicBool) {
                 database.with::<()>(&format!("{} {set}", if leaves { "SREM" } else { "SADD" }), &item);
             } else {
                 wait_until("the write is taken", || {
-                    redis::cmd(command).arg(&key).arg(&item).exec(&mut cluster).is_ok()
+                    let send = |link: &mut ClusterConnection| {
+                        redis::cmd(command).arg(&key).arg(&item).exec(link).is_ok()
+                    };
+                    // A new connection finds the new primaries.
+                    cluster = cluster.take().or_else(|| client.get_connection().ok());
+                    cluster.take_if(|link| !send(link));
+                    cluster.is_some()
                 });
             }
         }

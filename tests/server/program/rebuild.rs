@@ -159,3 +159,36 @@ fn a_user_who_may_not_rename_is_stopped_before_the_old_set_is_touched() {
     user.fails("add f a --replace", "f is left as it was");
     assert_eq!((keys(&mut client), user.output("check f a --absent")), (vec!["f".into()], "".into()));
 }
+
+#[test]
+fn an_item_that_had_two_copies_outlasts_one_deletion() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    client.run("CF.INSERT f ITEMS x x");
+    let child = begin(user.write("a", "x\n"), "");
+    client.run("CF.DEL f x");
+    user.write("go", "");
+    finish(child).unwrap();
+    assert_eq!(client.get::<u8>("CF.COUNT f x"), 1);
+}
+
+#[test]
+fn a_larger_set_gets_the_adds_that_the_full_one_refused() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    client.run("BF.INSERT f CAPACITY 2 ERROR 1e-9 NONSCALING ITEMS a b");
+    let child = begin(user.write("a", "a\nb\n"), " --capacity 1000");
+    assert_contains(client.error("BF.ADD f c"), "full");
+    user.write("go", "");
+    finish(child).unwrap();
+    assert!(client.get::<bool>("BF.EXISTS f c"));
+}
+
+#[test]
+fn a_shard_that_was_created_again_with_the_defaults_is_not_the_model() {
+    let (server, mut client) = start();
+    let user = User::of(&server);
+    user.write("a", list("", 0..100)).run("add f a --distinct --shards 2");
+    client.run("DEL f:0-of-2; CF.ADD f:0-of-2 x");
+    assert_contains(user.run("add f a --replace").summary, "distinct, error rate 1e-12");
+}

@@ -48,7 +48,7 @@ pub fn with_standing(error: Error, name: &str, swapped: usize, shards: u32) -> E
         0 if error.is::<InDoubt>() => return error,
         0 => format!("{name} is left as it was"),
         _ if swapped == shards as usize => {
-            format!("{name} is new, but may lack the last writes to its old keys")
+            format!("{name} was swapped in, but may lack some writes, so run this again")
         }
         _ => format!(
             "the first {swapped} of the {shards} shards of {name} are new, and the others are as they were; each is whole, \

@@ -1,5 +1,6 @@
 //! Finding a set on a server by its name, when its number of shards is not known.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
@@ -71,5 +72,6 @@ pub fn find_old(link: &mut Link, name: &str, wanted: Option<u32>, force: bool) -
             reply => facts.push(facts::parse(family, reply?)?),
         }
     }
+    facts.sort_by_key(|facts| Reverse(facts.items));
     Ok(OldSet { shards, facts, force })
 }

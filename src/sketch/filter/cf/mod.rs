@@ -53,7 +53,7 @@ impl NativeCf {
     fn allocate(params: &CfParams, design: Design, later: u64, env: &dyn Env) -> Result<Self> {
         let CfParams { bucket_size, max_iterations, distinct, .. } = *params;
         let expansion = params.rounded_expansion();
-        let set = Multiset::new(Table::allocate(design, later, env)?);
+        let set = Multiset::new(Table::allocate(design, later, env)?, distinct);
         Ok(Self { set, deletes: 0, distinct, bucket_size, max_iterations, expansion })
     }
 

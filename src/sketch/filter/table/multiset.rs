@@ -16,16 +16,22 @@ use crate::base::hash::Hash;
 use crate::sketch::filter::batch::AddMode;
 use crate::sketch::filter::pending::Pending;
 
+/// A line holds only about 11 of a distinct filter's long numbers. An empty slot then costs nearly as much as a place
+/// in the overflow, so the shards are filled further before they grow.
+const MOST_DISTINCT_LOAD: u64 = 115;
+
 #[derive(Debug)]
 pub struct Multiset {
     pub table: Table<Repeats>,
     /// Adds less deletions.
     items: u64,
+    /// The load at which a shard grows.
+    most_load: u64,
 }
 
 impl Multiset {
-    pub fn new(table: Table<Repeats>) -> Self {
-        Self { table, items: 0 }
+    pub fn new(table: Table<Repeats>, is_distinct: bool) -> Self {
+        Self { table, items: 0, most_load: if is_distinct { MOST_DISTINCT_LOAD } else { 100 } }
     }
 
     pub fn items(&self) -> u64 {
@@ -102,7 +108,7 @@ impl Multiset {
                 .edit(depth, index, |cell, held| cell.extra.add(number, |extra| admit(env, extra, held)))?;
         } else {
             // Once the shard has grown, the item is not refused: replicas would not repeat the growth.
-            let grows = shard.is_full();
+            let grows = u64::from(shard.entries) * 100 >= shard.slots() * self.most_load;
             if grows {
                 self.table.grow_shard(depth, index, env)?;
                 let shard = &self.table.layers[depth].cell(index).shard;

@@ -68,11 +68,12 @@ fn the_flag_survives_every_way_of_storing_and_copying() {
 #[test]
 fn an_item_takes_under_6_8_bytes_reserved_and_7_5_grown() {
     let (_server, mut client) = start();
-    for (key, capacity, most) in [("reserved", 2_000_000, 6.8), ("grown", 1024, 7.5)] {
-        client.run(&format!("CF.RESERVE {key} {capacity} DISTINCT"));
-        bulk(&mut client, &format!("CF.BULKADD {key}"), 0..2_000_000);
-        let bytes = client.info::<f64>(key, "SIZE") / 2e6;
-        println!("{key}: {bytes}");
-        assert!(bytes < most, "{key}: {bytes}");
+    client.run("CF.RESERVE reserved 2000000 DISTINCT; CF.RESERVE grown 1024 DISTINCT");
+    bulk(&mut client, "CF.BULKADD reserved", 0..2_000_000);
+    assert!(client.info::<u64>("reserved", "SIZE") < 13_600_000);
+    for items in (1..=8).map(|step| step * 500_000) {
+        bulk(&mut client, "CF.BULKADD grown", items - 500_000..items);
+        let bytes = client.info::<f64>("grown", "SIZE") / f64::from(items);
+        assert!(bytes < 7.5, "{items}: {bytes}");
     }
 }

@@ -18,6 +18,7 @@ local function apply(family, key, page)
     while at <= #page do
         local op, item
         op, item, at = struct.unpack('<c1I4c0', page, at)
+        if op == 's' then op = 'd' end
         -- A filter that cannot delete has only one way to add.
         if family == 'BF' and op == 'n' then op = 'a' end
         if count > 0 and (op ~= last or count == 1000) then

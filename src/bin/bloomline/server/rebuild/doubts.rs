@@ -1,7 +1,8 @@
 //! The items that were written while the export ran, in a set that counts repeats.
 //!
 //! The export may or may not have seen such a write. So the item is left out of the export, and gets the copies
-//! that its writes alone would leave. If the export lists it several times, it keeps those too.
+//! that its writes alone would leave. If it may have had several copies, it keeps those that the export lists too,
+//! because a copy too many is better than a member that is lost.
 
 use std::collections::HashMap;
 
@@ -14,7 +15,9 @@ const MOST_A_PASS: u64 = 1_600_000;
 #[derive(Default)]
 struct Doubt {
     copies: u16,
-    listed: u16,
+    listed: u8,
+    /// Whether it outlasted its last deletion.
+    had_several: bool,
 }
 
 /// The doubts of one pass, which has the items with certain hashes.
@@ -48,11 +51,14 @@ impl Doubts {
 
     pub fn note(&mut self, op: Op, item: &[u8]) {
         let Some(key) = self.key(item) else { return };
-        let Doubt { copies, .. } = self.items.entry(key).or_default();
+        let Doubt { copies, had_several, .. } = self.items.entry(key).or_default();
         *copies = match op {
             Op::Add => copies.saturating_add(1),
             Op::AddIfAbsent => (*copies).max(1),
-            Op::Delete => copies.saturating_sub(1),
+            Op::Delete | Op::DeleteOneOfSeveral => {
+                *had_several = op == Op::DeleteOneOfSeveral;
+                copies.saturating_sub(1)
+            }
         };
     }
 
@@ -68,6 +74,8 @@ impl Doubts {
     /// The copies that an item still needs once the export is loaded. It gets them only once.
     pub fn take(&mut self, item: &[u8]) -> usize {
         let doubt = self.key(item).and_then(|key| self.items.remove(&key));
-        doubt.map_or(0, |Doubt { copies, listed }| usize::from(copies) + usize::from(listed > 1))
+        doubt.map_or(0, |it| {
+            usize::from(it.copies) + usize::from(it.listed > 1 || it.listed == 1 && it.had_several)
+        })
     }
 }

@@ -26,7 +26,8 @@ use self::keeper::{Keeper, lock};
 pub use self::swap::InDoubt;
 use self::swap::{Swap, script};
 use super::{Link, Refusal, RemoteSet, facts};
-use crate::{interrupt, set};
+use crate::interrupt;
+use crate::set::{self, Set};
 
 const DRAIN_EVERY: Duration = Duration::from_millis(100);
 
@@ -137,7 +138,9 @@ impl Rebuild {
     /// Puts the set under the temporary keys in its place.
     pub fn swap(&mut self, new: &mut RemoteSet) -> Result<()> {
         self.check()?;
-        Swap::new(&self.name, &self.keeper, &self.journal, new).run(self.mark, &mut self.swapped)
+        Swap::new(&self.name, &self.keeper, &self.journal, new).run(self.mark, &mut self.swapped)?;
+        // A failover may have brought an old shard back since.
+        new.finish()
     }
 }
 
