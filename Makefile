@@ -36,10 +36,11 @@ run: server module ## Start a server with the module (PORT=, REDIS_SERVER=)
 	exec flock --no-fork data "$(REDIS_SERVER)" ./redis.conf --port $(PORT)
 
 test: server ## Run the unit, integration and example tests
+	@scripts/setup.sh tests
 	cargo test --locked
 
 test-clients: server $(VENV)/installed tests/clients/node_modules ## Test redis-py and node-redis
-	cargo test --locked --test server -- --ignored clients::
+	cargo test --locked --test server -- --ignored clients
 
 test-matrix: ## Run the integration tests on each of SERVERS, installed from conda-forge
 	@scripts/setup.sh build

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: setup.sh [build] [server] [python] [node]
+# Usage: setup.sh [build] [server] [tests] [python] [node]
 # Installs the Debian or Ubuntu packages that are missing for those needs, or says how to.
 set -eu
 
@@ -23,6 +23,7 @@ for need; do
         have cc || missing="$missing build-essential"
         have_libclang || missing="$missing libclang-dev"
         ;;
+    tests) have openssl || missing="$missing openssl" ;;
     server)
         if ! have "$server"; then
             [ "$server" = redis-server ] || fail "REDIS_SERVER names no program: $server"

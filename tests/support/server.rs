@@ -60,6 +60,8 @@ pub struct Server {
     pub port: u16,
     /// A shell command that runs in the server's process before the server does.
     pub prelude: String,
+    /// What follows the name of redis.conf on the command line.
+    pub flags: &'static [&'static str],
     /// The user and password that clients log in with, if not the default user.
     pub login: Option<(&'static str, &'static str)>,
     /// The family of its clients.
@@ -79,6 +81,7 @@ impl Server {
             module: module(),
             port: 0,
             prelude: "true".into(),
+            flags: &[],
             login: None,
             family: Family::Bf,
             folder,
@@ -158,8 +161,8 @@ impl Server {
             None => "",
         };
         let mut command = Command::new("sh");
-        command.arg("-fc").arg(format!("{} && exec {checker} \"$0\" \"$1\"", self.prelude));
-        command.arg(program()).arg(self.path("redis.conf")).stdin(Stdio::null());
+        command.arg("-fc").arg(format!("{} && exec {checker} \"$0\" \"$@\"", self.prelude));
+        command.arg(program()).arg(self.path("redis.conf")).args(self.flags).stdin(Stdio::null());
         let mut process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut exited = false;
         wait_until("the server starts", || {

@@ -19,7 +19,7 @@ pub const MOST_SHARDS: u32 = 16384;
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    /// A server, or any node of a cluster: redis://[user:password@]host[:port][/db], rediss://... or unix:///path
+    /// A server, a Sentinel, or any node of a cluster: redis://[user:password@]host[:port][/db], rediss://... or unix:///path
     #[arg(
         long,
         global = true,
@@ -100,11 +100,23 @@ pub enum Command {
         force: bool,
     },
     /// Show the server's filters and sets, and which are worth rebuilding
-    List {
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
-    },
+    List(Listing),
+}
+
+#[derive(Args)]
+pub struct Listing {
+    /// Only the sets whose names match, as in KEYS
+    #[arg(value_parser = pattern)]
+    pub pattern: Option<String>,
+    /// Only the sets that need care. Fail if there are any
+    #[arg(long)]
+    pub problems: bool,
+    /// Print a JSON array
+    #[arg(long, conflicts_with = "prometheus")]
+    pub json: bool,
+    /// Print metrics in Prometheus's text format
+    #[arg(long)]
+    pub prometheus: bool,
 }
 
 const FORCE: &str =
@@ -152,15 +164,39 @@ pub struct Reading {
     /// Read a table, and take the items from this column. The first is 1
     #[arg(long, value_name = "NAME|NUMBER")]
     pub column: Option<String>,
-    /// What divides a table's cells, where that is not clear
-    #[arg(long, value_parser = [",", ";", "tab"])]
-    pub delimiter: Option<String>,
-    /// The sheet of an xlsx file
+    /// What divides a table's cells: one character, tab, or space for any run of blanks
+    #[arg(long, value_name = "SIGN", value_parser = delimiter)]
+    pub delimiter: Option<Delimiter>,
+    /// What starts a comment, which runs to the end of its line
+    #[arg(long, value_name = "SIGN", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub comment: Option<String>,
+    /// The first row is a header, where that is not clear
+    #[arg(long, conflicts_with = "no_header")]
+    pub header: bool,
+    /// The first row has an item, where that is not clear
+    #[arg(long)]
+    pub no_header: bool,
+    /// The sheet of a workbook
     #[arg(long, value_name = "NAME|NUMBER")]
     pub sheet: Option<String>,
-    /// Keep the spaces around items
+    /// Take items as they are: trim nothing, and refuse nothing that looks damaged
     #[arg(long)]
     pub exact: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delimiter {
+    Sign(char),
+    Blanks,
+}
+
+fn delimiter(text: &str) -> Result<Delimiter, &'static str> {
+    match (text, text.parse()) {
+        ("space", _) => Ok(Delimiter::Blanks),
+        ("tab" | "\\t", _) => Ok(Delimiter::Sign('\t')),
+        (_, Ok(sign)) if !"\"\r\n".contains(sign) => Ok(Delimiter::Sign(sign)),
+        _ => Err("give tab, space, or one character that is not a quote"),
+    }
 }
 
 fn capacity(text: &str) -> Result<u64, String> {
@@ -175,6 +211,12 @@ fn shards(text: &str) -> Result<Shards, String> {
         _ if text.eq_ignore_ascii_case("auto") => Ok(Shards::Auto),
         _ => Err(format!("give auto, or a number from 1 to {MOST_SHARDS}")),
     }
+}
+
+fn pattern(text: &str) -> Result<String, &'static str> {
+    redis::parse_redis_url(text)
+        .filter(|_| text.contains("://"))
+        .map_or(Ok(text.into()), |_| Err("a URL goes after --url"))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -10,11 +10,24 @@ pub const EXIT_CODE: u8 = 130;
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn watch() -> Result<()> {
-    Ok(ctrlc::set_handler(|| {
+    let is_under_nohup = ignore_hangups();
+    ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Relaxed) {
             std::process::exit(EXIT_CODE.into());
         }
-    })?)
+    })?;
+    // The handler has taken that signal over too.
+    if is_under_nohup {
+        ignore_hangups();
+    }
+    Ok(())
+}
+
+/// Returns whether they were ignored already.
+#[allow(unsafe_code)]
+fn ignore_hangups() -> bool {
+    // SAFETY: this installs no function.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN }
 }
 
 pub fn check() -> Result<()> {

@@ -12,9 +12,20 @@ pub fn say(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{}", plain(&without_passwords(&text.to_string())));
 }
 
-/// The text with its control characters escaped, so that it cannot steer a terminal.
+/// Marks that take no room, or that change the direction of the text after them.
+pub fn is_invisible(it: char) -> bool {
+    matches!(it, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// The text with its control characters and invisible marks escaped, so that it cannot steer a terminal.
 pub fn plain(text: &str) -> String {
-    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.into() }).collect()
+    text.chars()
+        .map(
+            |it| {
+                if it.is_control() || is_invisible(it) { it.escape_default().to_string() } else { it.into() }
+            },
+        )
+        .collect()
 }
 
 /// A URL that was typed in the wrong place would be quoted as a name or a file.

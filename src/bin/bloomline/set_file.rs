@@ -10,7 +10,7 @@
 
 use std::fs::{File, Permissions};
 use std::io::{BufReader, BufWriter, ErrorKind, Read, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -25,8 +25,18 @@ const VERSION: u8 = 1;
 const LONGEST_CHUNK: u32 = 64 << 20;
 const DAMAGED: &str = "the file is damaged or cut short";
 
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+/// The file that a path leads to through any links, which need not exist yet, and its folder.
+pub fn resolve(path: &Path) -> (PathBuf, PathBuf) {
+    let folder_of = |path: &Path| {
+        path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")).to_owned()
+    };
+    let links = std::iter::successors(Some(path.to_owned()), |link| {
+        Some(folder_of(link).join(link.read_link().ok()?))
+    });
+    // Links may form a loop.
+    let file = links.take(40).last().unwrap_or_default();
+    let folder = folder_of(&file);
+    (file, folder)
 }
 
 /// Writes beside the path, so that an old file stays until the new one is complete.
@@ -34,22 +44,28 @@ pub struct Writer {
     out: BufWriter<NamedTempFile>,
     checksum: Xxh3Default,
     path: PathBuf,
+    folder: PathBuf,
 }
 
 impl Writer {
     pub fn create(path: &Path, deletable: bool, shards: u32) -> Result<Self> {
         let create = || {
-            let (mut permissions, mut start) = (Permissions::from_mode(0o666), Vec::new());
-            if let Ok(old) = path.metadata() {
-                ensure!(old.is_file(), "this is not a regular file");
-                File::open(path)?.take(MAGIC.len() as u64).read_to_end(&mut start)?;
-                ensure!(MAGIC.starts_with(&start), "this is not a saved set, so it is not overwritten");
-                permissions = old.permissions();
-            }
             // A link stays a link.
-            let path = path.canonicalize().unwrap_or_else(|_| path.into());
-            let file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder_of(&path))?;
-            Ok(Self { out: BufWriter::new(file), checksum: Xxh3Default::new(), path })
+            let (path, folder) = resolve(path);
+            let file =
+                tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&folder)?;
+            if path.try_exists()? {
+                let (old, mut start) = (path.metadata()?, Vec::new());
+                ensure!(old.is_file(), "this is not a regular file");
+                File::open(&path)?.take(MAGIC.len() as u64).read_to_end(&mut start)?;
+                ensure!(MAGIC.starts_with(&start), "this is not a saved set, so it is not overwritten");
+                // Only root can give a file away. Any member of its group can keep that.
+                fchown(&file, Some(old.uid()), Some(old.gid()))
+                    .or_else(|_| fchown(&file, None, Some(old.gid())))
+                    .context("the new file cannot be given the old one's owner or group")?;
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            Ok(Self { out: BufWriter::new(file), checksum: Xxh3Default::new(), path, folder })
         };
         let mut writer: Self = create().with_context(|| path.display().to_string())?;
         writer.put(&[MAGIC, &[VERSION, deletable.into()], &shards.to_le_bytes()])?;
@@ -78,7 +94,9 @@ impl Writer {
         let finish = || -> Result<u64> {
             let file = self.out.into_inner()?;
             file.as_file().sync_all()?;
-            Ok(file.persist(&self.path)?.metadata()?.len())
+            let bytes = file.persist(&self.path)?.metadata()?.len();
+            // The rename outlasts a crash only once the folder is on the disk.
+            Ok(File::open(&self.folder)?.sync_all().map(|()| bytes)?)
         };
         finish().with_context(|| self.path.display().to_string())
     }

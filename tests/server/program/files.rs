@@ -7,12 +7,12 @@ use crate::prelude::*;
 
 const CLEAN: &str = "wörd 1\n+44 20/7946\nBZh9\nx^2\n";
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut out = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     out.write_all(bytes).and_then(|()| out.finish()).unwrap()
 }
 
-fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+pub fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
 
@@ -46,7 +46,10 @@ fn a_list_gives_the_same_filter_however_it_was_saved() {
     let said = user.write("list", &spaced).run("check clean list");
     assert_eq!(
         (said.out, &said.summary[..]),
-        (CLEAN.into(), "4 items, 4 of them probably present; spaces were trimmed from 4 items\n")
+        (
+            CLEAN.into(),
+            "4 items, 4 of them probably present; the first is \"wörd 1\"; skipped 9 empty rows; spaces were trimmed from 4 items\n"
+        )
     );
     assert_eq!(user.output("check clean list --exact"), "");
     assert_eq!(user.write("nothing", "").run("add clean nothing").summary, "0 items, 0 of them new\n");
@@ -84,10 +87,10 @@ fn check_prints_the_header_and_whole_rows_of_a_table() {
                 let line = format!("check f calls.csv --column {column}");
                 assert_eq!(
                     user.output(&line),
-                    format!("{}\n{}\n{}\n", rows[0], rows[1], rows[3]),
+                    format!("{}{end}{}{end}{}{end}", rows[0], rows[1], rows[3]),
                     "{title:?}"
                 );
-                assert_eq!(user.output(&(line + " --absent")), format!("{}\n{}\n", rows[0], rows[2]));
+                assert_eq!(user.output(&(line + " --absent")), format!("{}{end}{}{end}", rows[0], rows[2]));
             }
             user.fails("check f calls.csv", r#"choose one with --column: 1 "when", 2 "Phone", 3 "note""#);
         }

@@ -2,9 +2,12 @@
 
 mod backup;
 mod cluster;
+mod connections;
 mod files;
+mod listing;
 mod live;
 mod lost_replies;
+mod misreads;
 mod rebuild;
 mod sets;
 
@@ -46,6 +49,10 @@ impl User {
 
     pub fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.folder.path().join(name)).unwrap()
+    }
+
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.folder.path().join(name)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -1,8 +1,6 @@
-//! Creating, finding, rebuilding and listing sets on one server.
+//! Creating, finding and rebuilding sets on one server.
 
 use std::io::Write;
-
-use serde_json::json;
 
 use super::{User, finish, keys, list};
 use crate::prelude::*;
@@ -15,7 +13,7 @@ fn a_new_set_is_sized_from_its_files_and_says_so() {
         user.write("a", list("", 0..600)).write("b", list("", 600..1000)).run("add f a b --error 1e-9");
     assert_eq!(
         said.summary,
-        "created f for 1200 items (a fifth more than the 1000 given): plain, error rate 1e-9\n1000 items, 1000 of them new\n"
+        "created f for 1200 items (a fifth more than the 1000 given): plain, error rate 1e-9\n1000 items, 1000 of them new; the first is \":0\"\n"
     );
     user.pipe("add piped", b"x").unwrap();
     user.run("add given a --capacity 2e4 --window 60");
@@ -52,7 +50,7 @@ fn shards_go_by_crc32_and_are_found_again_and_a_contradiction_shows_both_values(
         for item in items("", 0..100) {
             assert_eq!(client.present(&format!("f:{}-of-3", crc.checksum(item.as_bytes()) % 3), &[item]), 1);
         }
-        assert_eq!(user.run(line).summary, "5000 items, 0 of them new\n");
+        assert_eq!(user.run(line).summary, "5000 items, 0 of them new; the first is \":0\"\n");
         assert_eq!(user.write("b", list("", 4998..5002)).output("check f b"), ":4998\n:4999\n");
         assert_eq!(user.output("check --absent --shards 3 f b"), ":5000\n:5001\n");
         user.fails("add f b --shards 4", "f has 3 shards, not 4");
@@ -123,7 +121,7 @@ fn the_summaries_say_what_repeats_and_strangers_did() {
         user.run("remove f a").summary,
         "1000 items, 1000 of them removed; 1000 still read as present",
     );
-    assert_eq!(user.run("remove f a").summary, "1000 items, 1000 of them removed\n");
+    assert_eq!(user.run("remove f a").summary, "1000 items, 1000 of them removed; the first is \":0\"\n");
     assert_eq!(user.output("check f a"), "");
     assert_contains(
         user.pipe("add f", b":1\n:1\n").unwrap().summary,
@@ -138,30 +136,6 @@ fn the_summaries_say_what_repeats_and_strangers_did() {
 }
 
 #[test]
-fn list_shows_each_set_once_and_marks_those_worth_rebuilding() {
-    let (server, mut client) = start();
-    let user = User::of(&server);
-    user.write("a", list("", 0..1000)).run("add sharded a --shards 3 --deletable");
-    user.run("add grown a --capacity 100 --error 1e-9");
-    client.run("SET text 1; BF.RESERVE part:0-of-2 0.01 100; BF.RESERVE roomy\x1b 0.01 1000000; BF.RESERVE w 0.01 100 WINDOW 60");
-    let sets: Vec<serde_json::Value> = serde_json::from_str(&user.output("list --json")).unwrap();
-    let seen: Vec<_> = sets
-        .iter()
-        .map(|set| json!([set["name"], set["kind"], set["shards"], set["items"], set["rebuild"]]))
-        .collect();
-    let expected = json!([
-        ["grown", "plain", 1, 1000, "outgrown"],
-        ["part", "plain", 2, 0, "incomplete"],
-        ["roomy\x1b", "plain", 1, 0, "mostly empty"],
-        ["sharded", "deletable", 3, 1000, null],
-        ["w", "window", 1, 0, null]
-    ]);
-    assert_eq!(json!(seen), expected);
-    let table = user.output("list");
-    assert!(table.starts_with("NAME ") && table.lines().count() == 6 && !table.contains('\x1b'), "{table}");
-}
-
-#[test]
 fn a_failure_names_its_cause_and_never_the_password() {
     let server = Server::new("", "").with_port().started();
     server.client().run("CONFIG SET requirepass sesame");
@@ -171,7 +145,7 @@ fn a_failure_names_its_cause_and_never_the_password() {
     for (line, cause) in [
         (String::from("list"), "NOAUTH"),
         (format!("list --url redis://:hunter2@127.0.0.1:{port}"), "WRONGPASS"),
-        (format!("list redis://:hunter2@127.0.0.1:{port}"), "unexpected argument"),
+        (format!("list redis://:hunter2@127.0.0.1:{port}"), "a URL goes after --url"),
         (format!("add f redis://:hunter2@127.0.0.1:{port}"), "No such file"),
         ("list --url hunter2@nowhere".into(), "--url must be like"),
         ("add f --capacity lots".into(), "such as 20000000 or 2e7"),
@@ -243,10 +217,10 @@ fn a_distinct_set_takes_any_file_twice() {
     for place in ["", " --file f.bloom"] {
         let run = |line: &str| user.run(&format!("{line}{place}")).summary;
         assert_contains(run("add f a --distinct --shards 2"), "distinct, error rate 1e-12");
-        assert_eq!(run("add f a --deletable"), "3000 items, 0 of them new\n");
-        assert_eq!(run("remove f b"), "2000 items, 1000 of them removed\n");
-        assert_eq!(run("remove f b"), "2000 items, 0 of them removed\n");
-        assert_eq!(run("check f a"), "3000 items, 2000 of them probably present\n");
+        assert_eq!(run("add f a --deletable"), "3000 items, 0 of them new; the first is \":0\"\n");
+        assert_eq!(run("remove f b"), "2000 items, 1000 of them removed; the first is \":2000\"\n");
+        assert_eq!(run("remove f b"), "2000 items, 0 of them removed; the first is \":2000\"\n");
+        assert_eq!(run("check f a"), "3000 items, 2000 of them probably present; the first is \":0\"\n");
         assert_contains(run("add f a --replace --deletable"), "distinct, error rate 1e-12");
     }
     user.fails("add g a --distinct --error 0.01", "must be at most 1e-9");

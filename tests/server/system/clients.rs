@@ -31,7 +31,7 @@ fn redis_rs_works_in_both_protocols() {
 }
 
 /// The interpreter that has the packages of tests/clients/requirements.txt.
-fn python() -> Command {
+pub fn python() -> Command {
     let mut command = Command::new(std::env::var("PYTHON").expect("run this through make"));
     command.current_dir(env!("CARGO_MANIFEST_DIR"));
     command

@@ -29,6 +29,7 @@ pub fn run(Arguments { command, url }: Arguments) -> Result<()> {
         Command::Add { target, .. } | Command::Rebuild { target, .. } | Command::Remove { target, .. } => {
             target.file.as_deref().map(lock).transpose()?
         }
+        Command::Save { file, .. } => Some(lock(file)?),
         _ => None,
     };
     match command {
@@ -53,7 +54,7 @@ pub fn run(Arguments { command, url }: Arguments) -> Result<()> {
         Command::Restore { name, file, replace, force } => {
             backup::restore(&url, &name, &file, replace, force)
         }
-        Command::List { json } => list::run(&Link::connect(&url)?, json),
+        Command::List(listing) => list::run(&Link::connect(&url)?, &listing),
     }
 }
 
@@ -77,14 +78,19 @@ fn open_on_server(url: &str, name: &str, shards: Option<u32>) -> Result<RemoteSe
 
 /// Keeps a second program from writing the file meanwhile. The lock is on the folder, since the file is replaced.
 fn lock(path: &Path) -> Result<File> {
-    let folder = set_file::folder_of(path);
-    let file = File::open(folder).with_context(|| folder.display().to_string())?;
-    if file.try_lock().is_err() {
-        report::say(format_args!("waiting for another bloomline that writes in {}", folder.display()));
-    }
-    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-        interrupt::check()?;
+    let (_, folder) = set_file::resolve(path);
+    let (file, mut has_said) = (File::open(&folder).with_context(|| folder.display().to_string())?, false);
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => {
+                return Err(error).context(format!("cannot lock {}", folder.display()));
+            }
+            Err(TryLockError::WouldBlock) => interrupt::check()?,
+        }
+        if !std::mem::replace(&mut has_said, true) {
+            report::say(format_args!("waiting for another bloomline that writes in {}", folder.display()));
+        }
         std::thread::sleep(Duration::from_millis(50));
     }
-    Ok(file)
 }

@@ -86,13 +86,14 @@ impl Batch {
     }
 
     /// It comes before the first item.
-    pub fn push_header(&mut self, row: &[u8]) {
+    pub fn push_header(&mut self, header: &[u8]) {
         if let Some(text) = &mut self.text {
-            text.extend([row, b"\n"].concat());
+            text.extend(header);
             self.header_len = text.len();
         }
     }
 
+    /// A row that has no line end gets one.
     #[inline(always)]
     pub fn push(&mut self, item: &[u8], row: &[u8]) {
         let shard = match self.shards.len() as u32 {
@@ -106,7 +107,9 @@ impl Batch {
         self.shards[shard as usize].push(item);
         if let Some(text) = &mut self.text {
             text.extend_from_slice(row);
-            text.push(b'\n');
+            if !matches!(row, [.., b'\r' | b'\n']) {
+                text.push(b'\n');
+            }
             self.rows.push((shard, text.len() as u32));
         }
         (self.items, self.room) = (self.items + 1, self.room.saturating_sub(row.len() + 1));
@@ -125,7 +128,7 @@ impl Batch {
         &self.text.as_deref().unwrap_or_default()[..self.header_len]
     }
 
-    /// Each row with its line feed, after the shard of its item.
+    /// Each row with its line end, after the shard of its item.
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[u8])> {
         let (text, mut start) = (self.text.as_deref().unwrap_or_default(), self.header_len);
         self.rows.iter().map(move |&(shard, end)| {

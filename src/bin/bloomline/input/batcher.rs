@@ -4,35 +4,9 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
 use super::batch::Batch;
-use super::rows::{DELIMITERS, Rows, trimmed};
-use crate::report::counted;
-
-/// How many of a list's first items are searched for delimiters, to tell whether it is really a table.
-const SAMPLE: u64 = 100;
-
-/// What was counted while the input was read.
-#[derive(Clone, Copy, Default)]
-pub struct Totals {
-    pub items: u64,
-    trimmed: u64,
-    /// How many of a list's first [`SAMPLE`] items have a table's delimiter in them.
-    delimited: u64,
-}
-
-impl Totals {
-    /// Warnings about the input, to append to a command's summary line. Empty if there are none.
-    pub fn remark(self) -> String {
-        let trimmed = format!("; spaces were trimmed from {}", counted(self.trimmed, "item"));
-        let remarks = [
-            (self.trimmed > 0, &trimmed[..]),
-            (
-                self.delimited == self.items.clamp(2, SAMPLE),
-                "; whole lines were taken as items, though they look like a table's rows (see --column)",
-            ),
-        ];
-        remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
-    }
-}
+use super::item;
+use super::rows::{DELIMITERS, Rows};
+use super::totals::{SAMPLE, Totals};
 
 /// Trims and counts items, and hands them on in batches.
 pub(super) struct Batcher<S> {
@@ -44,7 +18,7 @@ pub(super) struct Batcher<S> {
 }
 
 impl<S: FnMut(Batch) -> Result<()>> Batcher<S> {
-    /// With `exact`, items are not trimmed.
+    /// With `exact`, items stay as they are.
     pub(super) fn new(exact: bool, batch: Option<Batch>, send: S) -> Self {
         Self { exact, totals: Totals::default(), batch, send }
     }
@@ -58,22 +32,29 @@ impl<S: FnMut(Batch) -> Result<()>> Batcher<S> {
 impl<S: FnMut(Batch) -> Result<()>> Rows for Batcher<S> {
     #[inline(always)]
     fn row(&mut self, raw: &[u8], row: Option<&[u8]>) -> Result<()> {
-        let item = if self.exact { raw } else { trimmed(raw) };
+        let trimmed = if self.exact { raw } else { item::trimmed(raw) };
+        let item = if self.exact { raw } else { item::unwrapped(trimmed)? };
         if item.is_empty() {
+            self.totals.empty += 1;
             return Ok(());
         }
         ensure!(row.is_none() || item.find_byteset(b"\r\n").is_none(), "the item has a line break in it");
-        if self.totals.items < SAMPLE && row.is_none() {
-            self.totals.delimited += u64::from(item.find_byteset(DELIMITERS).is_some());
+        if self.totals.items < SAMPLE {
+            self.totals.first.get_or_insert_with(|| item.into());
+            self.totals.delimited += u64::from(row.is_none() && item.find_byteset(DELIMITERS).is_some());
         }
         self.totals.items += 1;
-        self.totals.trimmed += u64::from(item.len() < raw.len());
+        self.totals.trimmed += u64::from(trimmed.len() < raw.len());
         let Some(batch) = &mut self.batch else { return Ok(()) };
         batch.push(item, row.unwrap_or(item));
         if batch.is_full() { (self.send)(batch.take()) } else { Ok(()) }
     }
 
-    fn header(&mut self, row: &[u8]) {
-        self.batch.iter_mut().for_each(|batch| batch.push_header(row));
+    fn echo(&mut self, text: &[u8]) {
+        self.batch.iter_mut().for_each(|batch| batch.push_header(text));
+    }
+
+    fn totals(&mut self) -> &mut Totals {
+        &mut self.totals
     }
 }

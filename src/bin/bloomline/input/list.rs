@@ -1,36 +1,105 @@
-//! A list, which has one item on each line. Lines end in LF, CRLF or CR.
+//! Text that has a row on each line and no quotes. Lines end in LF, CRLF or CR.
 
 use std::io::BufRead;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bloomline::base::text;
+use bstr::ByteSlice;
 
-use super::rows::{LONGEST_LINE, Rows};
+use super::item::trimmed;
+use super::row::Row;
+use super::rows::{LONGEST_LINE, Rows, without_comment};
+use super::table::Table;
+use crate::args::{Delimiter, Reading};
 
-pub fn read(mut input: impl BufRead, rows: &mut impl Rows) -> Result<()> {
-    // `unfinished` is the start of a line that goes on in the next block. Either kind of end counts lines.
-    let (mut unfinished, mut feeds, mut returns) = (Vec::new(), 0u64, 0);
+/// Visits each line with its number, and without its end.
+#[inline(always)]
+fn each_line(mut input: impl BufRead, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
+    // `unfinished` is the start of a line that goes on in the next block.
+    let (mut unfinished, mut number, mut last_end) = (Vec::new(), 1, 0);
+    let check = |len, number| {
+        ensure!(len <= LONGEST_LINE, "line {number} is over the limit of {LONGEST_LINE} bytes");
+        Ok(())
+    };
     while let block @ [_, ..] = input.fill_buf()? {
-        let check = |len, line: u64| {
-            ensure!(len <= LONGEST_LINE, "line {} is over the limit of {LONGEST_LINE} bytes", line + 1);
-            Ok(())
-        };
         let mut start = 0;
         for end in text::positions(block, *b"\r\n") {
+            let mut line = &block[start..end];
             if start == 0 {
-                unfinished.extend_from_slice(&block[..end]);
-                check(unfinished.len(), feeds.max(returns))?;
-                rows.row(&std::mem::take(&mut unfinished), None)?;
-            } else {
-                rows.row(&block[start..end], None)?;
+                unfinished.extend_from_slice(line);
+                check(unfinished.len(), number)?;
+                line = &unfinished;
             }
-            *(if block[end] == b'\n' { &mut feeds } else { &mut returns }) += 1;
-            start = end + 1;
+            if !line.is_empty() || [last_end, block[end]] != *b"\r\n" {
+                visit(number, line)?;
+                number += 1;
+            }
+            unfinished.clear();
+            (start, last_end) = (end + 1, block[end]);
         }
         unfinished.extend_from_slice(&block[start..]);
-        check(unfinished.len(), feeds.max(returns))?;
+        check(unfinished.len(), number)?;
         let len = block.len();
         input.consume(len);
     }
-    rows.row(&unfinished, None)
+    if unfinished.is_empty() { Ok(()) } else { visit(number, &unfinished) }
+}
+
+/// The line without its comment, or `None` if that is all that it has.
+fn content<'a>(line: &'a [u8], reading: &Reading) -> Option<&'a [u8]> {
+    let content = without_comment(line, reading.comment.as_deref());
+    if content.len() == line.len() {
+        Some(line)
+    } else {
+        Some(content.trim_end()).filter(|it| !trimmed(it).is_empty())
+    }
+}
+
+/// Reads an item from each line.
+pub fn read(input: impl BufRead, reading: &Reading, rows: &mut impl Rows) -> Result<()> {
+    if reading.comment.is_none() && !reading.header {
+        return each_line(
+            input,
+            #[inline(always)]
+            |number, line| rows.row(line, None).with_context(|| format!("line {number}")),
+        );
+    }
+    let mut wants_header = reading.header;
+    each_line(input, |number, line| {
+        match content(line, reading) {
+            None => rows.totals().comments += 1,
+            Some(header) if !trimmed(header).is_empty() && std::mem::take(&mut wants_header) => {
+                rows.echo(&[line, b"\n"].concat());
+                rows.totals().headers.push((number, header.into()));
+            }
+            Some(item) => rows.row(item, None).with_context(|| format!("line {number}"))?,
+        }
+        Ok(())
+    })
+}
+
+/// Reads a table whose delimiter CSV has no place for.
+pub fn read_table(
+    input: impl BufRead,
+    delimiter: Delimiter,
+    reading: &Reading,
+    rows: &mut impl Rows,
+) -> Result<()> {
+    let (mut table, mut row) = (Table::of_text(reading, rows), Row::default());
+    each_line(input, |number, line| {
+        let Some(content) = content(line, reading) else {
+            table.totals().comments += 1;
+            return Ok(());
+        };
+        row.restart(number);
+        row.text.extend(line);
+        match delimiter {
+            Delimiter::Blanks => content.fields().for_each(|cell| row.push(cell)),
+            Delimiter::Sign(sign) => {
+                content.split_str(sign.encode_utf8(&mut [0; 4]).as_bytes()).for_each(|cell| row.push(cell))
+            }
+        }
+        table.push(&row)
+    })?;
+    table.finish()
 }

@@ -2,13 +2,17 @@
 
 pub mod batch;
 mod batcher;
+mod csv;
 mod file;
 mod header;
+mod item;
 mod list;
+mod row;
 mod rows;
 mod sheet;
 mod source;
 mod table;
+mod totals;
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -21,11 +25,11 @@ use indicatif::ProgressBar;
 
 use self::batch::Batch;
 use self::batcher::Batcher;
-pub use self::batcher::Totals;
 use self::file::Opened;
 use self::rows::Rows;
 use self::source::Source;
-use crate::args::Reading;
+pub use self::totals::Totals;
+use crate::args::{Delimiter, Reading};
 use crate::{interrupt, report};
 
 #[derive(Clone)]
@@ -106,8 +110,8 @@ pub struct Batches {
 
 impl Batches {
     /// The totals of the whole input. They are zero until the last batch has been taken.
-    pub fn totals(self) -> Totals {
-        self.totals
+    pub fn totals(mut self) -> Totals {
+        std::mem::take(&mut self.totals)
     }
 
     /// Hides the progress bar while `work` prints.
@@ -149,20 +153,23 @@ impl Drop for Batches {
 }
 
 fn read(source: &Source, reading: &Reading, bar: &ProgressBar, rows: &mut impl Rows) -> Result<()> {
-    let (column, name) = (reading.column.as_deref(), source.name.to_string_lossy().to_lowercase());
+    let (text, had_mark) = match file::open(bar.wrap_read(source.open()?), reading.exact)? {
+        Opened::Workbook(bytes) => return sheet::read(&bytes, reading, rows),
+        Opened::Text { .. } if reading.sheet.is_some() => bail!("--sheet is for workbooks, and this is text"),
+        Opened::Text { text, had_mark } => (text, had_mark),
+    };
+    let name = source.name.to_string_lossy().to_lowercase();
     let has_extension =
         |extension| name.trim_end_matches(".gz").trim_end_matches(".zst").ends_with(extension);
-    let delimiter = reading.delimiter.as_deref().or(has_extension(".tsv").then_some("tab"));
-    let delimiter = delimiter.map(|it| if it == "tab" { b'\t' } else { it.as_bytes()[0] });
-    match file::open(source.open()?, bar)? {
-        Opened::Workbook(bytes) => {
-            let text = sheet::as_csv(bytes, reading.sheet.as_deref())?;
-            table::read(&text[..], Some(b','), column, rows)
-        }
-        Opened::Text(_) if reading.sheet.is_some() => bail!("--sheet is for xlsx files, and this is text"),
-        Opened::Text(text) if column.is_some() || delimiter.is_some() || has_extension(".csv") => {
-            table::read(text, delimiter, column, rows)
-        }
-        Opened::Text(text) => list::read(text, rows),
+    let delimiter = reading.delimiter.or(has_extension(".tsv").then_some(Delimiter::Sign('\t')));
+    if delimiter.is_none() && reading.column.is_none() && !has_extension(".csv") {
+        return list::read(text, reading, rows);
+    }
+    // A spreadsheet needs the mark to read the rows that `check` prints as UTF-8.
+    rows.echo(if had_mark { "\u{feff}".as_bytes() } else { b"" });
+    match delimiter {
+        None => csv::read(text, None, reading, rows),
+        Some(Delimiter::Sign(sign)) if sign.is_ascii() => csv::read(text, Some(sign as u8), reading, rows),
+        Some(other) => list::read_table(text, other, reading, rows),
     }
 }

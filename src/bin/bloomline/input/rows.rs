@@ -3,7 +3,9 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
-/// What may divide the cells of a table.
+use super::totals::Totals;
+
+/// What may divide the cells of a table without being named.
 pub const DELIMITERS: &[u8] = b",;\t";
 /// The limit on a line of a list, and on a row of a table.
 pub const LONGEST_LINE: usize = 1 << 20;
@@ -12,16 +14,17 @@ pub const LONGEST_LINE: usize = 1 << 20;
 pub trait Rows {
     /// `item` may be empty, and may have spaces around it. `row` is the whole row of a table.
     fn row(&mut self, item: &[u8], row: Option<&[u8]>) -> Result<()>;
-    fn header(&mut self, row: &[u8]);
+    /// Text that `check` prints before the first row.
+    fn echo(&mut self, text: &[u8]);
+    fn totals(&mut self) -> &mut Totals;
 }
 
-/// The item without spaces of any script around it, or the byte-order mark of a file that was appended.
-#[inline(always)]
-pub fn trimmed(item: &[u8]) -> &[u8] {
-    let is_plain = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_plain(item.first()) && is_plain(item.last()) {
-        item
-    } else {
-        item.trim_with(|it| it.is_whitespace() || it == '\u{feff}')
-    }
+/// The line up to its comment. The sign is not one within a URL, where `#` starts a fragment.
+pub fn without_comment<'a>(line: &'a [u8], sign: Option<&str>) -> &'a [u8] {
+    let start = sign.and_then(|sign| line.find_iter(sign).find(|&at| !ends_in_a_url(&line[..at])));
+    &line[..start.unwrap_or(line.len())]
+}
+
+pub fn ends_in_a_url(text: &[u8]) -> bool {
+    text.rsplit(u8::is_ascii_whitespace).next().is_some_and(|word| word.contains_str("://"))
 }

@@ -1,157 +1,106 @@
-//! A table in CSV, with commas, semicolons or tabs.
-
-use std::io::{BufRead, BufReader, Read};
+//! Taking the items out of a table's rows.
 
 use anyhow::{Context, Result, bail, ensure};
-use bstr::ByteSlice;
-use csv_core::ReadRecordResult;
 
-use super::file;
-use super::header::{self, Row};
-use super::rows::{DELIMITERS, LONGEST_LINE, Rows};
+use super::header::{self, Place};
+use super::item::trimmed;
+use super::row::Row;
+use super::rows::{LONGEST_LINE, Rows};
+use super::totals::Totals;
+use crate::args::Reading;
 
-const MOST_COLUMNS: usize = 16384;
 /// The header must be within so many rows of the start.
-const FIRST_ROWS: usize = 100;
+pub const FIRST_ROWS: usize = 100;
 
-/// The rows of a table, each with its own text, which the `csv` crate's reader does not keep.
-struct Reader<R> {
-    input: R,
-    parser: csv_core::Reader,
-    raw: Vec<u8>,
-    /// The cells end to end, and where each of the first `columns` ends.
-    cells: Vec<u8>,
-    ends: Vec<usize>,
-    columns: usize,
-    /// The line on which the row ends.
-    line: u64,
+pub struct Table<'a, R> {
+    reading: &'a Reading,
+    rows: &'a mut R,
+    /// In text, a cell's place depends on the delimiters before it, so a row of another length is suspect.
+    is_text: bool,
+    /// The rows so far, until the layout is known.
+    first: Vec<Row>,
+    layout: Option<Layout>,
 }
 
-impl<R: BufRead> Reader<R> {
-    /// Moves to the next row, and says whether there is one.
-    fn advance(&mut self) -> Result<bool> {
-        let mut filled = 0;
-        self.columns = 0;
-        self.raw.clear();
-        self.line = self.parser.line().max(self.line + 1);
-        loop {
-            let block = self.input.fill_buf()?;
-            let (outcome, read, written, ended) =
-                self.parser.read_record(block, &mut self.cells[filled..], &mut self.ends[self.columns..]);
-            let (text, at_end) = (&block[..read], block.is_empty());
-            // The ends of empty lines come before a row.
-            let skipped =
-                if self.raw.is_empty() { text.find_not_byteset(b"\r\n").unwrap_or(read) } else { 0 };
-            self.raw.extend_from_slice(&text[skipped..]);
-            self.input.consume(read);
-            (filled, self.columns) = (filled + written, self.columns + ended);
-            let line = self.line;
-            match outcome {
-                ReadRecordResult::End => return Ok(false),
-                ReadRecordResult::OutputEndsFull => bail!("line {line} has over {MOST_COLUMNS} columns"),
-                _ if self.raw.len() > LONGEST_LINE => {
-                    bail!(
-                        "line {line} is over the limit of {LONGEST_LINE} bytes, or has a quote that is not closed"
-                    )
-                }
-                ReadRecordResult::Record => {
-                    let is_open = at_end && self.raw.ends_with(b"\n") || self.has_stray_quote();
-                    ensure!(!is_open, "line {line} has a quote that is not closed");
-                    return Ok(true);
-                }
-                _ => {}
+#[derive(Clone, Copy)]
+struct Layout {
+    column: usize,
+    /// The cells of the top row.
+    columns: usize,
+    /// No cell from this column on may be filled.
+    most: usize,
+}
+
+impl<'a, R: Rows> Table<'a, R> {
+    pub fn of_text(reading: &'a Reading, rows: &'a mut R) -> Self {
+        Self { reading, rows, is_text: true, first: Vec::new(), layout: None }
+    }
+
+    pub fn of_sheet(reading: &'a Reading, rows: &'a mut R) -> Self {
+        Self { is_text: false, ..Self::of_text(reading, rows) }
+    }
+
+    pub fn totals(&mut self) -> &mut Totals {
+        self.rows.totals()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, row: &Row) -> Result<()> {
+        if let Some(layout) = self.layout {
+            return self.take(row, layout);
+        }
+        self.first.push(row.clone());
+        let bytes: usize = self.first.iter().map(|row| row.text.len()).sum();
+        if self.first.len() < FIRST_ROWS && bytes < LONGEST_LINE { Ok(()) } else { self.take_first() }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.take_first()
+    }
+
+    fn take_first(&mut self) -> Result<()> {
+        let first = std::mem::take(&mut self.first);
+        let Place { top, has_header, column } = header::find(&first, self.reading)?;
+        let Some(top_row) = first.get(top) else { return Ok(()) };
+        let most = match self.reading.column {
+            None => column + 1,
+            // A cell beyond the header's last means that a delimiter within a cell was not quoted.
+            Some(_) if has_header && self.is_text => top_row.columns(),
+            Some(_) => usize::MAX,
+        };
+        let layout = *self.layout.insert(Layout { column, columns: top_row.columns(), most });
+        for (at, row) in first.iter().enumerate() {
+            if at == top && has_header {
+                self.rows.echo(&row.text);
+                self.rows.echo(if matches!(row.text[..], [.., b'\r' | b'\n']) { b"" } else { b"\n" });
+                self.totals().headers.push((row.line, row.text.clone()));
+            } else if at < top && (has_header || row.columns() <= column) && row.filled().next().is_some() {
+                self.totals().titles += 1;
+            } else {
+                self.take(row, layout)?;
             }
         }
+        Ok(())
     }
 
-    /// Such a quote swallows the rows after it. A second one may close it, and leave a row's tabs in a cell.
-    fn has_stray_quote(&self) -> bool {
-        let holds_a_row = |column| self.cell(column).find_iter("\t").count() >= (self.columns - 1).max(1);
-        memchr::memchr2(b'\r', b'\n', self.row()).is_some()
-            && (self.raw.find_iter("\"").count() % 2 == 1 || (0..self.columns).any(holds_a_row))
-    }
-
-    fn row(&self) -> &[u8] {
-        self.raw.strip_suffix(b"\n").or(self.raw.strip_suffix(b"\r")).unwrap_or(&self.raw)
-    }
-
-    fn cell(&self, column: usize) -> &[u8] {
-        let start = column.checked_sub(1).and_then(|before| self.ends.get(before)).copied().unwrap_or(0);
-        self.ends[..self.columns].get(column).map_or(&[], |&end| &self.cells[start..end])
-    }
-}
-
-/// The delimiter that most of the first rows have outside quotes. A rare one is taken to be part of an item.
-fn sniff(start: &[u8]) -> Result<u8> {
-    let unquoted: Vec<u8> = start.split_str("\"").step_by(2).flatten().copied().collect();
-    let rows =
-        || unquoted.split(|byte| b"\r\n".contains(byte)).filter(|row| !row.is_empty()).take(FIRST_ROWS);
-    let rows_with = |sign: &u8| rows().filter(|row| row.contains(sign)).count();
-    let most = DELIMITERS.iter().map(rows_with).max().unwrap_or(0).max(rows().count().div_ceil(2)).max(1);
-    let mut best = DELIMITERS.iter().filter(|sign| rows_with(sign) == most);
-    match (best.next(), best.next()) {
-        // A wrong guess would give wrong items in silence.
-        (Some(&one), Some(&other)) => bail!(
-            "the cells may be divided by {:?} or by {:?}; say which with --delimiter",
-            char::from(one),
-            char::from(other)
-        ),
-        (found, _) => Ok(found.copied().unwrap_or(b',')),
-    }
-}
-
-pub fn read(
-    input: impl Read,
-    delimiter: Option<u8>,
-    column: Option<&str>,
-    rows: &mut impl Rows,
-) -> Result<()> {
-    let (start, input) = file::peek(input, 64 << 10)?;
-    let delimiter = delimiter.map_or_else(|| sniff(&start), Ok)?;
-    let mut reader = Reader {
-        input: BufReader::with_capacity(256 << 10, input),
-        parser: csv_core::ReaderBuilder::new().delimiter(delimiter).build(),
-        raw: Vec::new(),
-        cells: vec![0; LONGEST_LINE + 1],
-        ends: vec![0; MOST_COLUMNS],
-        columns: 0,
-        line: 0,
-    };
-    let (mut first, mut bytes) = (Vec::new(), 0);
-    while first.len() < FIRST_ROWS && bytes < LONGEST_LINE && reader.advance()? {
-        let cells = (0..reader.columns).map(|column| reader.cell(column).to_vec()).collect();
-        first.push(Row { cells, text: reader.row().to_vec(), line: reader.line });
-        bytes += reader.raw.len();
-    }
-    let (header, index) = header::find(&first, column)?;
-    header.inspect(|&at| rows.header(&first[at].text));
-    // A cell beyond the header's last means that a delimiter within a cell was not quoted.
-    let width = header.map(|at| first[at].cells.len()).unwrap_or(if column.is_some() {
-        MOST_COLUMNS
-    } else {
-        index + 1
-    });
-    let mut take = |line, text: &[u8], item: &[u8], is_too_wide: bool| {
+    #[inline(always)]
+    fn take(&mut self, row: &Row, Layout { column, columns, most }: Layout) -> Result<()> {
+        let line = row.line;
         ensure!(
-            !is_too_wide,
+            (most..row.columns()).all(|extra| trimmed(row.cell(extra)).is_empty()),
             "line {line} has more cells than the rows above; quote them, or see --column and --delimiter"
         );
-        // The parser takes a quote after a space as text.
-        let quoted =
-            item.strip_prefix(b" ").and_then(|rest| rest.trim().strip_prefix(b"\"")?.strip_suffix(b"\""));
-        rows.row(quoted.unwrap_or(item), Some(text)).with_context(|| format!("line {line}"))
-    };
-    for row in &first[header.map_or(0, |at| at + 1)..] {
-        take(
-            row.line,
-            &row.text,
-            row.cell(index),
-            row.cells.iter().skip(width).any(|cell| !cell.trim().is_empty()),
-        )?;
+        if self.is_text && row.columns() != columns && row.filled().next().is_some() {
+            ensure!(
+                column < row.columns(),
+                "line {line} has too few cells, so it has no column {}",
+                column + 1
+            );
+            self.totals().uneven += 1;
+        }
+        if let Some((_, fault)) = row.faults.iter().find(|(at, _)| *at == column) {
+            bail!("row {line}, column {}, has {fault}", column + 1);
+        }
+        self.rows.row(row.cell(column), Some(&row.text)).with_context(|| format!("line {line}"))
     }
-    while reader.advance()? {
-        let is_too_wide = (width..reader.columns).any(|extra| !reader.cell(extra).trim().is_empty());
-        take(reader.line, reader.row(), reader.cell(index), is_too_wide)?;
-    }
-    Ok(())
 }

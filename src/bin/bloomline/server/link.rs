@@ -3,21 +3,21 @@
 //! A write counts as done only when the replicas have it, since a failover would otherwise lose items that
 //! the program has reported as added.
 
-use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use redis::cluster::ClusterConnection;
 use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo as Node, Slot, SlotAddr};
 use redis::{Cmd, Connection, FromRedisValue, InfoDict, RedisError, RedisResult, Value, cmd};
 
-use super::address::{self, Address};
+use super::address::Address;
 use super::error::reason;
+use super::topology::{self, PATIENCE, PAUSE, Topology};
 use crate::interrupt;
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_millis(100);
+/// Sentinels name the new primary within about this long after they have promoted it.
+const SENTINEL_DELAY: Duration = Duration::from_secs(3);
 
 enum Open {
     Single(Box<Connection>),
@@ -26,78 +26,32 @@ enum Open {
 
 pub struct Link {
     address: Address,
-    /// The primaries and the replicas of a cluster. Both are empty for a single server.
-    primaries: Vec<address::Node>,
-    replicas: Vec<address::Node>,
-    /// The index in `primaries` of each slot's owner, as of when the link was made.
-    owners: HashMap<Slot, usize>,
+    pub topology: Topology,
     open: Option<Open>,
-    /// How often the connection has broken.
-    breaks: u64,
+    /// The replicas that the last write waited for.
+    replicas_online: usize,
     /// How long a server may be away.
     pub patience: Duration,
 }
 
 /// Whether the server did not run the command, and may do so later.
 fn is_put_off(error: &RedisError) -> bool {
-    matches!(error.code(), Some("MOVED" | "TRYAGAIN" | "CLUSTERDOWN" | "LOADING" | "MASTERDOWN" | "BUSY"))
+    topology::is_busy(error)
+        || matches!(error.code(), Some("MOVED" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN"))
 }
 
 impl Link {
     pub fn connect(url: &str) -> Result<Self> {
-        let address = Address::parse(url)?;
-        let shown = address.shown();
-        let failed = |error| reason(&error).context(format!("cannot use {shown}"));
-        let mut first = address.connect(None).map_err(failed)?;
-        let info: InfoDict = cmd("INFO").arg("cluster").query(&mut first).map_err(failed)?;
-        if let Err(error) = cmd("BF.PLAN").arg(0.01).arg(100).exec(&mut first)
-            && error.detail().is_some_and(|text| text.starts_with("unknown command"))
-        {
-            bail!(
-                "the server at {shown} has not loaded the Bloomline module; add its loadmodule line to redis.conf"
-            );
-        }
-        let (primaries, replicas, owners) = Default::default();
-        let mut link =
-            Self { address, primaries, replicas, owners, open: None, breaks: 0, patience: PATIENCE };
-        if info.get("cluster_enabled") != Some(1) {
-            link.open = Some(Open::Single(Box::new(first)));
-            return Ok(link);
-        }
-        for range in cmd("CLUSTER").arg("SLOTS").query::<Vec<Vec<Value>>>(&mut first).map_err(failed)? {
-            for (index, node) in range.iter().skip(2).enumerate() {
-                let Some([host, port, ..]) = node.as_sequence() else { continue };
-                let node = (
-                    redis::from_redis_value_ref(host).unwrap_or_default(),
-                    redis::from_redis_value_ref(port)?,
-                );
-                let nodes = if index == 0 { &mut link.primaries } else { &mut link.replicas };
-                let known = nodes.iter().position(|known| *known == node).unwrap_or(nodes.len());
-                nodes.extend((known == nodes.len()).then_some(node));
-                if index == 0 {
-                    let [first, last] = [&range[0], &range[1]].map(redis::from_redis_value_ref::<u16>);
-                    link.owners.extend((first?..=last?).filter_map(Slot::new).map(|slot| (slot, known)));
-                }
-            }
-        }
-        anyhow::ensure!(link.is_cluster(), "the cluster at {shown} serves no slots");
-        Ok(link)
+        let mut address = Address::parse(url)?;
+        let (topology, first) =
+            topology::discover(&mut address).with_context(|| format!("cannot use {}", address.shown()))?;
+        let open = topology.primaries.is_empty().then(|| Open::Single(Box::new(first)));
+        Ok(Self { address, topology, open, replicas_online: 0, patience: PATIENCE })
     }
 
     /// A second link to the same servers.
     pub fn another(&self) -> Self {
-        let (primaries, replicas, owners) =
-            (self.primaries.clone(), self.replicas.clone(), self.owners.clone());
-        Self { address: self.address.clone(), primaries, replicas, owners, open: None, ..*self }
-    }
-
-    /// How many of the keys belong to each primary of a cluster.
-    pub fn spread(&self, keys: &[String]) -> Vec<usize> {
-        let mut counts = vec![0; self.primaries.len()];
-        keys.iter()
-            .filter_map(|key| self.owners.get(&Slot::for_key(key)))
-            .for_each(|&owner| counts[owner] += 1);
-        counts
+        Self { address: self.address.clone(), topology: self.topology.clone(), open: None, ..*self }
     }
 
     /// A new name in the slot of `key`. It starts like `key`, so that the same ACL rules cover it.
@@ -109,20 +63,36 @@ impl Link {
     }
 
     pub fn is_cluster(&self) -> bool {
-        !self.primaries.is_empty()
+        !self.topology.primaries.is_empty()
     }
 
-    /// A plain connection to each server that has keys.
-    pub fn each_primary(&self) -> Result<Vec<Connection>> {
-        let nodes = self.primaries.iter().map(Some).chain((!self.is_cluster()).then_some(None));
-        nodes.map(|node| self.address.connect(node).map_err(|error| reason(&error))).collect()
+    /// The address of each server that has keys, and a plain connection to it.
+    pub fn each_primary(&self) -> impl Iterator<Item = (String, RedisResult<Connection>)> {
+        let nodes = self.topology.primaries.iter().map(Some).chain((!self.is_cluster()).then_some(None));
+        nodes.map(|node| {
+            (
+                node.map_or(self.address.shown(), |(host, port)| format!("{host}:{port}")),
+                self.address.connect(node),
+            )
+        })
+    }
+
+    /// After a FAILOVER, the server that was the primary names the new one. Sentinels are asked in any case.
+    fn follow_primary(&mut self) {
+        if let Some(Open::Single(connection)) = self.open.as_mut().filter(|_| !self.address.has_sentinels())
+            && let Ok(info) = cmd("INFO").arg("replication").query::<InfoDict>(connection)
+            && let Some(primary) = info.get("master_host").zip(info.get("master_port"))
+        {
+            self.address.move_to(&primary);
+        }
     }
 
     fn open(&mut self) -> RedisResult<&mut Open> {
         let open = match self.open.take() {
             Some(open) => open,
             None if self.is_cluster() => Open::Cluster(Box::new(
-                self.address.connect_to_cluster(&[&self.primaries[..], &self.replicas].concat())?,
+                self.address
+                    .connect_to_cluster(&[&self.topology.primaries[..], &self.topology.replicas].concat())?,
             )),
             None => Open::Single(Box::new(self.address.connect(None)?)),
         };
@@ -156,14 +126,20 @@ impl Link {
         }
         match self.wait_for_replicas(&node) {
             Err(error) if error.code() == Some("NOPERM") => Err(error),
-            waited => Ok(waited.ok().map(|()| reply)),
+            waited => Ok(waited.is_ok_and(|is_safe| is_safe).then_some(reply)),
         }
     }
 
-    fn wait_for_replicas(&mut self, node: &Node) -> RedisResult<()> {
+    /// Returns `false` if this server may no longer be the primary, and so may lose the write.
+    fn wait_for_replicas(&mut self, node: &Node) -> RedisResult<bool> {
         while interrupt::check().is_ok() {
             let info = String::from_redis_value(self.send(node, cmd("INFO").arg("replication"))?)?;
             let online = info.matches("state=online").count();
+            // A Sentinel promotes a replica first, and tells the old primary only later.
+            if std::mem::replace(&mut self.replicas_online, online) > online && self.address.has_sentinels() {
+                std::thread::sleep(SENTINEL_DELAY);
+                return Ok(false);
+            }
             // A primary that has just stepped down refuses the WAIT.
             if online == 0 && (info.contains("role:master") || !self.is_cluster())
                 || usize::from_redis_value(self.send(node, cmd("WAIT").arg(online).arg(1000))?)? >= online
@@ -171,7 +147,7 @@ impl Link {
                 break;
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Runs a command at most once. `None` means that the connection broke, so it may or may not have run.
@@ -187,14 +163,17 @@ impl Link {
                 Err(error) => error,
                 Ok(()) => match self.send_for(key, command, is_write) {
                     Ok(Some(reply)) => return Ok(Some(reply)),
+                    Err(error) if is_put_off(&error) => error,
                     Err(error)
-                        if is_put_off(&error) || error.code() == Some("READONLY") && self.breaks > 0 =>
+                        if error.code() == Some("READONLY")
+                            && (self.topology.was_primary || self.is_cluster()) =>
                     {
+                        self.follow_primary();
                         error
                     }
                     Err(error) if error.code().is_some() => return Err(reason(&error)),
                     _ => {
-                        (self.open, self.breaks) = (None, self.breaks + 1);
+                        self.open = None;
                         return Ok(None);
                     }
                 },

@@ -9,8 +9,10 @@ mod link;
 pub mod rebuild;
 mod remote;
 pub mod spread;
+mod topology;
 
 pub use error::{Refusal, reason};
 pub use find::{find, find_old};
 pub use link::Link;
 pub use remote::RemoteSet;
+pub use topology::patiently;

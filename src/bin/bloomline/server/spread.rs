@@ -40,7 +40,7 @@ impl<'a> Judge<'a> {
 
     /// The keys of each primary, if some primary has too many.
     fn uneven(&self, shards: u32) -> Option<Vec<usize>> {
-        let counts = self.link.spread(&set::keys(self.name, shards));
+        let counts = self.link.topology.spread(&set::keys(self.name, shards));
         let most = MOST_SHARE * f64::from(shards) / counts.len() as f64;
         counts.iter().any(|&count| count as f64 > most).then_some(counts)
     }
