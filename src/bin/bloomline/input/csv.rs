@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use csv_core::ReadRecordResult;
 
@@ -71,8 +71,8 @@ fn take_line_feed(input: &mut impl BufRead, text: &mut Vec<u8>) -> Result<()> {
 fn take_line(input: &mut impl BufRead, text: &mut Vec<u8>) -> Result<()> {
     while let Some(&byte) = input.fill_buf()?.first() {
         input.consume(1);
-        if b"\r\n".contains(&byte) {
-            text.push(byte);
+        text.push(byte);
+        if b"\r\n".contains(&byte) || text.len() > LONGEST_LINE {
             break;
         }
     }
@@ -90,12 +90,17 @@ fn has_stray_quote(row: &Row, delimiter: u8) -> bool {
 }
 
 /// The row without its comment, and without spaces before quotes, after which the parser would take those as text.
-fn tidied(text: &[u8], delimiter: u8, comment: Option<&str>) -> Vec<u8> {
+/// `None` means that the row goes on, within such a quote.
+fn tidied(text: &[u8], delimiter: u8, comment: Option<&str>) -> Result<Option<Vec<u8>>> {
     let (mut out, mut cell_start, mut is_quoted) = (Vec::new(), 0, false);
     for (at, &byte) in text.iter().enumerate() {
         let cell = &out[cell_start..];
         if !is_quoted && comment.is_some_and(|sign| text[at..].starts_with_str(sign)) && !ends_in_a_url(cell)
         {
+            ensure!(
+                text[at..].trim_end().find_byteset(b"\r\n").is_none(),
+                "its comment has a quote that is not closed"
+            );
             out.truncate(cell_start + cell.trim_end().len());
             break;
         } else if byte == b'"' && cell.iter().all(|&before| before == b' ') {
@@ -109,7 +114,7 @@ fn tidied(text: &[u8], delimiter: u8, comment: Option<&str>) -> Vec<u8> {
             cell_start = out.len();
         }
     }
-    out
+    Ok((!is_quoted).then_some(out))
 }
 
 /// The delimiter that most of the first rows have outside quotes. A rare one is taken to be part of an item.
@@ -144,6 +149,11 @@ pub fn read(input: impl Read, delimiter: Option<u8>, reading: &Reading, rows: &m
         if is_comment || b"\r\n".contains(first) {
             *(if is_comment { &mut table.totals().comments } else { &mut table.totals().empty }) += 1;
             take_line(&mut input, &mut row.text)?;
+            ensure!(
+                row.text.len() <= LONGEST_LINE,
+                "line {} is over the limit of {LONGEST_LINE} bytes",
+                row.line
+            );
             continue;
         }
         let at_end = parser.read(&mut input, &mut row)?;
@@ -157,10 +167,24 @@ pub fn read(input: impl Read, delimiter: Option<u8>, reading: &Reading, rows: &m
         if has_quote && row.text.contains_str(" \"")
             || comment.is_some_and(|sign| row.text.contains_str(sign))
         {
-            let (text, number) = (std::mem::take(&mut row.text), row.line);
+            let (mut text, number) = (std::mem::take(&mut row.text), row.line);
+            let tidy = loop {
+                if let Some(tidy) =
+                    tidied(&text, delimiter, comment).with_context(|| format!("line {number}"))?
+                {
+                    break tidy;
+                }
+                let len = text.len();
+                while !text[len..].contains(&b'"') {
+                    let is_left = !input.fill_buf()?.is_empty() && text.len() < LONGEST_LINE / 16;
+                    ensure!(is_left, "line {number} has a quote that is not closed");
+                    take_line(&mut input, &mut text)?;
+                    line += 1;
+                }
+            };
             row.restart(number);
             parser.inner.reset();
-            parser.read(&mut &tidied(&text, delimiter, comment)[..], &mut row)?;
+            parser.read(&mut &tidy[..], &mut row)?;
             parser.inner.reset();
             row.text = text;
         }

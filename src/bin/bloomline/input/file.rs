@@ -72,13 +72,16 @@ fn decompressed(raw: impl Read + 'static) -> io::Result<Box<dyn Read>> {
 }
 
 fn other_kind_of_text(start: &[u8]) -> Option<&'static str> {
-    let is_json =
-        || serde_json::from_slice::<serde_json::Value>(start).err().is_none_or(|error| error.is_eof());
+    let as_json = || serde_json::from_slice::<serde_json::Value>(start);
+    let starts_with = |tag: &[u8]| start.to_ascii_lowercase().starts_with(tag);
     match start {
-        _ if infer::text::is_html(start) => Some("an HTML page"),
+        _ if infer::text::is_html(start) || starts_with(b"<!doctype") || starts_with(b"<html") => {
+            Some("an HTML page")
+        }
+        [b'{', ..] if as_json().is_ok() => Some("a JSON object"),
         _ if infer::text::is_xml(start) => Some("XML"),
         _ if archive::is_rtf(start) => Some("RTF"),
-        [b'[', ..] if is_json() => Some("a JSON array"),
+        [b'[', ..] if as_json().err().is_none_or(|error| error.is_eof()) => Some("a JSON array"),
         _ => None,
     }
 }

@@ -27,7 +27,7 @@ fn is_word(cell: &[u8]) -> bool {
 }
 
 /// Whether a cell is a number, an email address or a URL, none of which a column is named.
-fn is_value(cell: &[u8]) -> bool {
+pub fn is_value(cell: &[u8]) -> bool {
     cell.contains(&b'@')
         || cell.contains_str("://")
         || !is_word(cell) && !cell.chars().any(char::is_alphabetic)
@@ -64,7 +64,12 @@ pub fn find(rows: &[Row], reading: &Reading) -> Result<Place> {
     };
     let exists = |number: &usize| *number > 0 && rows.iter().any(|row| row.columns() >= *number);
     if let Some(column) = name.parse().ok().filter(exists).map(|number| number - 1) {
-        let has_header = reading.header || !reading.no_header && is_header(rows, top, column)?;
+        // A header may leave columns without names, as it does above an index. A title is in the first column.
+        let names_it = |row: &Row| {
+            row.columns() >= width && !trimmed(row.cell(column)).is_empty() && (column > 0 || reading.header)
+        };
+        let top = rows[..top].iter().position(names_it).unwrap_or(top);
+        let has_header = reading.header || !reading.no_header && width > 1 && is_header(rows, top, column)?;
         return Ok(Place { top, has_header, column });
     }
     ensure!(
@@ -89,26 +94,25 @@ pub fn find(rows: &[Row], reading: &Reading) -> Result<Place> {
 }
 
 /// Whether a row with the column's name in it is the header, although wide rows come before it. It could also be
-/// data that happens to have that word.
+/// data that happens to have that word, so it takes two signs to tell.
 fn has_only_titles_above(rows: &[Row], at: usize, column: usize) -> bool {
     let (row, before) = (&rows[at], &rows[at - 1]);
     let is_set_apart =
         before.filled().next().is_none() || before.line + (before.text.lines().count() as u64) < row.line;
     let is_wider = rows[..at].iter().all(|title| title.filled().count() < row.filled().count());
-    let values_start_here =
-        has_values_below(rows, at, column) && !rows[..at].iter().any(|title| is_value(title.cell(column)));
+    let above = || rows[..at].iter().map(|title| trimmed(title.cell(column)));
+    let values_start_here = has_values_below(rows, at, column) && !above().any(is_value);
+    let signs = [is_set_apart, is_wider, values_start_here, row.columns() == 1];
     !row.filled().any(|(_, cell)| is_value(cell))
-        && (is_wider || is_set_apart && has_values_below(rows, at, column) || values_start_here)
+        && (above().all(<[u8]>::is_empty) || signs.into_iter().filter(|&sign| sign).count() >= 2)
 }
 
 /// Whether the top row is a header, when the column is given by its number.
 fn is_header(rows: &[Row], top: usize, column: usize) -> Result<bool> {
     let row = &rows[top];
-    let (is_words, stands_out) = (
-        row.filled().all(|(_, cell)| is_word(cell)),
-        !is_value(row.cell(column)) && has_values_below(rows, top, column),
-    );
-    if row.filled().count() == 1 || !is_words && !stands_out || trimmed(row.cell(column)).is_empty() {
+    let is_words = is_word(row.cell(column)) && !row.filled().any(|(_, cell)| is_value(cell));
+    let stands_out = !is_value(row.cell(column)) && has_values_below(rows, top, column);
+    if !is_words && !stands_out || trimmed(row.cell(column)).is_empty() {
         return Ok(false);
     }
     ensure!(

@@ -91,6 +91,10 @@ pub fn read_table(
             table.totals().comments += 1;
             return Ok(());
         };
+        ensure!(
+            delimiter == Delimiter::Blanks || !content.contains(&b'"'),
+            "line {number} has a quote, which needs an ASCII delimiter"
+        );
         row.restart(number);
         row.text.extend(line);
         match delimiter {

@@ -96,6 +96,15 @@ impl<'a, R: Rows> Table<'a, R> {
                 "line {line} has too few cells, so it has no column {}",
                 column + 1
             );
+            // The cells may have moved left, or only the last ones may have been left out.
+            let (is_short, cell) = (row.columns() < columns, trimmed(row.cell(column)));
+            let is_odd =
+                |first: &Vec<u8>| !cell.is_empty() && header::is_value(first) != header::is_value(cell);
+            ensure!(
+                !(is_short && most == columns && self.totals().first.as_ref().is_some_and(is_odd)),
+                "line {line} has too few cells, and what is in column {} is unlike the first item",
+                column + 1
+            );
             self.totals().uneven += 1;
         }
         if let Some((_, fault)) = row.faults.iter().find(|(at, _)| *at == column) {

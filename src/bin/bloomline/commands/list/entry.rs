@@ -3,6 +3,7 @@
 use bitvec::vec::BitVec;
 use bstr::ByteSlice;
 
+use crate::report;
 use crate::set::{Facts, Kind};
 
 pub struct Entry {
@@ -52,6 +53,12 @@ impl Entry {
     /// A name that is not UTF-8 is written with escapes, so that it differs from others like it.
     pub fn shown_name(&self) -> String {
         str::from_utf8(&self.name).map_or_else(|_| self.name.escape_bytes().to_string(), Into::into)
+    }
+
+    /// The name with every backslash and odd byte escaped, so that no two look the same.
+    pub fn escaped_name(&self) -> String {
+        let words = self.name.split_str(" ").map(|word| word.escape_bytes().to_string());
+        report::plain(&words.collect::<Vec<_>>().join(" "))
     }
 
     pub fn kind(&self) -> Option<&'static str> {

@@ -31,11 +31,8 @@ impl Printer for Columns {
         let titles = ["NAME", "KIND", "SHARDS", "ITEMS", "CAPACITY", "SIZE", "LAYERS", "ERROR", "NOW"];
         table.set_header(titles.into_iter().chain(self.is_cluster.then_some("NODES")).chain(["REBUILD"]));
         for entry in entries {
-            let start = [
-                report::plain(&entry.shown_name()),
-                entry.kind().unwrap_or_default().into(),
-                entry.shards().to_string(),
-            ];
+            let start =
+                [entry.escaped_name(), entry.kind().unwrap_or_default().into(), entry.shards().to_string()];
             let figures = entry.total.map_or_else(Default::default, |it| {
                 let [items, capacity, layers] =
                     [it.items, it.capacity, it.layers].map(|figure| figure.to_string());
@@ -148,7 +145,7 @@ impl Printer for Prometheus {
     fn page(&mut self, entries: &[Entry]) -> Result<()> {
         for entry in entries {
             let (set, kind, shards) =
-                (label(&entry.shown_name()), entry.kind().unwrap_or_default(), entry.shards());
+                (label(&entry.escaped_name()), entry.kind().unwrap_or_default(), entry.shards());
             for (out, (name, _, value)) in self.0.iter_mut().zip(METRICS) {
                 let Some(value) = value(entry) else { continue };
                 writeln!(
