@@ -2,13 +2,13 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 use csv_core::ReadRecordResult;
 
 use super::file;
 use super::row::Row;
-use super::rows::{DELIMITERS, LONGEST_LINE, Rows, ends_in_a_url, without_comment};
+use super::rows::{DELIMITERS, LONGEST_LINE, Rows, at_line, ends_in_a_url, without_comment};
 use super::table::{FIRST_ROWS, Table};
 use crate::args::Reading;
 
@@ -158,19 +158,18 @@ pub fn read(input: impl Read, delimiter: Option<u8>, reading: &Reading, rows: &m
         }
         let at_end = parser.read(&mut input, &mut row)?;
         take_line_feed(&mut input, &mut row.text)?;
-        let has_quote = memchr::memchr(b'"', &row.text).is_some();
-        if has_quote && memchr::memchr2(b'\r', b'\n', &row.bytes).is_some() {
+        let is_odd =
+            row.bytes.iter().fold(false, |is_odd, byte| is_odd | matches!(byte, b'"' | b'\r' | b'\n'));
+        if is_odd && memchr::memchr2(b'\r', b'\n', &row.bytes).is_some() {
             let is_open = at_end && row.text.ends_with(b"\n") || has_stray_quote(&row, delimiter);
             ensure!(!is_open, "line {} has a quote that is not closed", row.line);
             line += row.bytes.find_iter("\n").count() as u64;
         }
-        if has_quote && row.text.contains_str(" \"")
-            || comment.is_some_and(|sign| row.text.contains_str(sign))
-        {
+        if is_odd && row.text.contains_str(" \"") || comment.is_some_and(|sign| row.text.contains_str(sign)) {
             let (mut text, number) = (std::mem::take(&mut row.text), row.line);
             let tidy = loop {
                 if let Some(tidy) =
-                    tidied(&text, delimiter, comment).with_context(|| format!("line {number}"))?
+                    tidied(&text, delimiter, comment).map_err(|error| at_line(error, number))?
                 {
                     break tidy;
                 }

@@ -8,6 +8,12 @@ use crate::report;
 /// A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 pub const FORMULA_STARTS: &[u8] = b"=+-@\t\r";
 
+/// A quick test that passes most of the items which [`trimmed`] and [`unwrapped`] would leave alone.
+#[inline(always)]
+pub fn is_clean(item: &[u8]) -> bool {
+    matches!(item, [b'('..=b'<' | b'>'..=b'~', .., before_exponent, _, b'!'..=b'~'] if *before_exponent != b'+')
+}
+
 /// The item without the spaces and invisible marks around it, such as the byte-order mark of a file that was appended.
 #[inline(always)]
 pub fn trimmed(item: &[u8]) -> &[u8] {
@@ -20,7 +26,6 @@ pub fn trimmed(item: &[u8]) -> &[u8] {
 }
 
 /// The item without the wrapping that keeps a spreadsheet from changing it. One that has been changed is an error.
-#[inline(always)]
 pub fn unwrapped(item: &[u8]) -> Result<&[u8]> {
     match item {
         [b'=', b'"', text @ .., b'"'] if !text.contains(&b'"') => Ok(trimmed(text)),
@@ -34,7 +39,6 @@ pub fn unwrapped(item: &[u8]) -> Result<&[u8]> {
     }
 }
 
-#[cold]
 fn refuse_rounded(before_exponent: &[u8], item: &[u8]) -> Result<()> {
     let is_number = match before_exponent {
         [b'1'..=b'9'] => true,

@@ -2,13 +2,13 @@
 
 use std::io::BufRead;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bloomline::base::text;
 use bstr::ByteSlice;
 
 use super::item::trimmed;
 use super::row::Row;
-use super::rows::{LONGEST_LINE, Rows, without_comment};
+use super::rows::{LONGEST_LINE, Rows, at_line, without_comment};
 use super::table::Table;
 use crate::args::{Delimiter, Reading};
 
@@ -24,17 +24,16 @@ fn each_line(mut input: impl BufRead, mut visit: impl FnMut(u64, &[u8]) -> Resul
     while let block @ [_, ..] = input.fill_buf()? {
         let mut start = 0;
         for end in text::positions(block, *b"\r\n") {
-            let mut line = &block[start..end];
-            if start == 0 {
+            let line = &block[start..end];
+            if start == 0 && !unfinished.is_empty() {
                 unfinished.extend_from_slice(line);
                 check(unfinished.len(), number)?;
-                line = &unfinished;
-            }
-            if !line.is_empty() || [last_end, block[end]] != *b"\r\n" {
+                visit(number, &std::mem::take(&mut unfinished))?;
+                number += 1;
+            } else if !line.is_empty() || [last_end, block[end]] != *b"\r\n" {
                 visit(number, line)?;
                 number += 1;
             }
-            unfinished.clear();
             (start, last_end) = (end + 1, block[end]);
         }
         unfinished.extend_from_slice(&block[start..]);
@@ -61,7 +60,7 @@ pub fn read(input: impl BufRead, reading: &Reading, rows: &mut impl Rows) -> Res
         return each_line(
             input,
             #[inline(always)]
-            |number, line| rows.row(line, None).with_context(|| format!("line {number}")),
+            |number, line| rows.row(line, None).map_err(|error| at_line(error, number)),
         );
     }
     let mut wants_header = reading.header;
@@ -72,7 +71,7 @@ pub fn read(input: impl BufRead, reading: &Reading, rows: &mut impl Rows) -> Res
                 rows.echo(&[line, b"\n"].concat());
                 rows.totals().headers.push((number, header.into()));
             }
-            Some(item) => rows.row(item, None).with_context(|| format!("line {number}"))?,
+            Some(item) => rows.row(item, None).map_err(|error| at_line(error, number))?,
         }
         Ok(())
     })

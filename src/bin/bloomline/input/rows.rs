@@ -19,6 +19,11 @@ pub trait Rows {
     fn totals(&mut self) -> &mut Totals;
 }
 
+#[cold]
+pub fn at_line(error: anyhow::Error, line: u64) -> anyhow::Error {
+    error.context(format!("line {line}"))
+}
+
 /// The line up to its comment. The sign is not one within a URL, where `#` starts a fragment.
 pub fn without_comment<'a>(line: &'a [u8], sign: Option<&str>) -> &'a [u8] {
     let start = sign.and_then(|sign| line.find_iter(sign).find(|&at| !ends_in_a_url(&line[..at])));

@@ -1,11 +1,11 @@
 //! Taking the items out of a table's rows.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::header::{self, Place};
 use super::item::trimmed;
 use super::row::Row;
-use super::rows::{LONGEST_LINE, Rows};
+use super::rows::{LONGEST_LINE, Rows, at_line};
 use super::totals::Totals;
 use crate::args::Reading;
 
@@ -110,6 +110,6 @@ impl<'a, R: Rows> Table<'a, R> {
         if let Some((_, fault)) = row.faults.iter().find(|(at, _)| *at == column) {
             bail!("row {line}, column {}, has {fault}", column + 1);
         }
-        self.rows.row(row.cell(column), Some(&row.text)).with_context(|| format!("line {line}"))
+        self.rows.row(row.cell(column), Some(&row.text)).map_err(|error| at_line(error, line))
     }
 }

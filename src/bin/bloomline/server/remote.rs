@@ -1,6 +1,7 @@
 //! Asking and changing a set on a server.
 
 use std::cmp::Ordering;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use redis::{Cmd, cmd};
@@ -12,11 +13,15 @@ use crate::set::{Action, Answers, Facts, Set};
 
 /// So many items hold the server up only briefly, even if each touches memory for the first time.
 const SMALL_CALL: usize = 1000;
+/// How long the server's word on a filter's room and memory is believed.
+const CALM: Duration = Duration::from_millis(100);
 
 pub struct RemoteSet {
     pub link: Link,
     pub keys: Vec<String>,
     facts: Vec<Facts>,
+    /// For each shard, until when large calls are taken to be safe, and for how many more adds.
+    calm: Vec<(Instant, u64)>,
     /// Items that a broken connection may have added twice.
     doubtful: u64,
 }
@@ -27,23 +32,24 @@ impl RemoteSet {
         if let Some(odd) = facts.iter().position(|it| it.kind != facts[0].kind) {
             bail!("{} is {}, but {} is {}", keys[0], facts[0].kind, keys[odd], facts[odd].kind);
         }
-        Ok(Self { link, keys, facts, doubtful: 0 })
+        Ok(Self { link, calm: vec![(Instant::now(), 0); keys.len()], keys, facts, doubtful: 0 })
     }
 
     /// Whether a call could touch much memory that the server has not populated yet, which would hold its
     /// other clients up. That includes a layer which the call itself makes.
-    fn could_stall(&mut self, action: Action, key: &str, items: usize) -> Result<bool> {
-        if items <= SMALL_CALL {
-            return Ok(false);
-        }
-        let (family, link) = (self.kind().family(), &mut self.link);
-        if action == Action::Add {
-            let now = facts::parse(family, link.read(key, &facts::command(family, key))?)?;
-            if now.items + items as u64 > now.capacity {
+    fn could_stall(&mut self, action: Action, shard: usize, items: usize) -> Result<bool> {
+        let (family, key, (until, room)) = (self.kind().family(), &self.keys[shard], &mut self.calm[shard]);
+        let adds = if action == Action::Add { items as u64 } else { 0 };
+        if items > SMALL_CALL && (Instant::now() >= *until || adds > *room) {
+            let now = facts::parse(family, self.link.read(key, &facts::command(family, key))?)?;
+            (*until, *room) = (Instant::now(), now.capacity.saturating_sub(now.items));
+            if adds > *room || facts::is_populating(&mut self.link, key)? {
                 return Ok(true);
             }
+            *until += CALM;
         }
-        facts::is_populating(link, key)
+        *room = room.saturating_sub(adds);
+        Ok(false)
     }
 
     fn apply_in_halves(&mut self, action: Action, shard: usize, items: &Lines) -> Result<Answers> {
@@ -109,7 +115,7 @@ impl Set for RemoteSet {
         };
         let mut command = cmd(&format!("{}.{verb}", kind.family()));
         command.arg(&key).arg(option).arg("LINES").arg(items.data());
-        let reply = match self.could_stall(action, &key, items.len()) {
+        let reply = match self.could_stall(action, shard, items.len()) {
             Ok(true) => return self.apply_in_halves(action, shard, items),
             Err(error) => Err(error),
             _ if action == Action::Check => self.link.read(&key, &command),
