@@ -39,7 +39,7 @@ test: server ## Run the unit, integration and example tests
 	@scripts/setup.sh tests
 	cargo test --locked
 
-test-clients: server $(VENV)/installed tests/clients/node_modules ## Test redis-py and node-redis
+test-clients: server $(VENV)/installed tests/clients/node_modules ## Test the Python package, redis-py and node-redis
 	cargo test --locked --test server -- --ignored clients
 
 test-matrix: ## Run the integration tests on each of SERVERS, installed from conda-forge
@@ -69,15 +69,16 @@ fuzz: ## Fuzz each of FUZZ_TARGETS for FUZZ_SECONDS (needs a C++ compiler)
 			-artifact_prefix=fuzz/artifacts/$$target/ -max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64; \
 	done
 
-lint: $(VENV)/installed ## Check formatting, clippy and ruff
+lint: $(VENV)/installed ## Check formatting, clippy, ruff and mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features --features module -- -D warnings
 	cargo clippy --locked --no-default-features --features cli -- -D warnings
 	$(PYTHON) -m ruff check --line-length 110 tests
 	$(PYTHON) -m ruff format --line-length 110 --check tests
+	cd clients/python && $(PYTHON) -m ruff check && $(PYTHON) -m ruff format --check && $(PYTHON) -m mypy
 
-bench: server ## Print speed figures (PEER=redisbloom.so for ratios, ONLY=section)
+bench: server $(VENV)/installed ## Print speed figures (PEER=redisbloom.so for ratios, ONLY=section)
 	PEER="$(PEER)" ONLY="$(ONLY)" cargo bench --locked --bench speed
 
 bench-scale: server ## Load, save and reload ITEMS phone numbers (five billion, in 7 GB; FAMILY=CF deletes half of a billion)

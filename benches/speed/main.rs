@@ -5,6 +5,7 @@ mod accuracy;
 mod choosing;
 mod pauses;
 mod program;
+mod python;
 mod report;
 mod rig;
 mod sketches;
@@ -13,7 +14,7 @@ mod storage;
 mod support;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 25] = [
+const SECTIONS: [(&str, fn()); 26] = [
     ("kinds", choosing::kinds),
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
@@ -33,6 +34,7 @@ const SECTIONS: [(&str, fn()); 25] = [
     ("fresh", pauses::fresh_pages),
     ("stall", pauses::stalls),
     ("program", program::files),
+    ("python", python::client),
     ("accuracy", accuracy::error_and_size),
     ("cf", throughput::cuckoo),
     ("cf-redisbloom", throughput::cuckoo_redisbloom_format),

@@ -22,6 +22,7 @@ pub struct Options {
     seed: Option<u64>,
     window: Option<NonZeroU32>,
     pub no_create: bool,
+    no_renew: bool,
     /// The time at which the primary ran the command. A time that a client sends is not trusted.
     pub time: Option<u64>,
     renewal_time: Option<u64>,
@@ -65,7 +66,7 @@ pub(super) const RESERVING: [Keyword<Options>; 4] = [
 ];
 
 /// The options of BF.INSERT and BF.BULKADD. RedisBloom has other error texts for these.
-pub(super) const ADDING: [Keyword<Options>; 7] = [
+pub(super) const ADDING: [Keyword<Options>; 8] = [
     Keyword {
         part: CAPACITY.after(c"CAPACITY"),
         set: |options, value| {
@@ -97,6 +98,13 @@ pub(super) const ADDING: [Keyword<Options>; 7] = [
         part: Part::word(c"NOCREATE"),
         set: |options, _| {
             options.no_create = true;
+            Ok(())
+        },
+    },
+    Keyword {
+        part: Part::word(c"NORENEW"),
+        set: |options, _| {
+            options.no_renew = true;
             Ok(())
         },
     },
@@ -153,6 +161,10 @@ impl AddOptions for Options {
 
     fn no_create(&self) -> bool {
         self.no_create
+    }
+
+    fn no_renew(&self) -> bool {
+        self.no_renew
     }
 
     fn time(&self) -> Option<u64> {

@@ -55,10 +55,15 @@ pub fn add_to_window<F: FilterFamily>(
              items expire that much late, unless BF.CLEAR resets it"
         ));
     }
-    let mut outcome = items.add_to(filter, mode, answers, env);
+    let mut outcome = match options.no_renew() {
+        true => items.write(answers, |items, new| filter.add_absent(items, new, env)),
+        false => items.add_to(filter, mode, answers, env),
+    };
+    let went_in =
+        items.iter().zip(&*answers).filter_map(|(item, &new)| (new || !options.no_renew()).then_some(item));
     if answers.len() >= LONG_CALL
         && outcome.error.is_none()
-        && let Some(again) = renew(filter, items, options, env, times)?
+        && let Some(again) = renew(filter, went_in, options, env, times)?
     {
         (outcome.changed, outcome.error) = (true, again.error);
         outcome.growths += again.growths;
@@ -71,9 +76,9 @@ pub fn add_to_window<F: FilterFamily>(
 /// The second pass takes time too, so it is dated by when it will end. The window is then ahead of the clock
 /// and has dropped other items early, so the call does not return until the clock has caught up.
 #[cold]
-fn renew<F: FilterFamily>(
+fn renew<'a, F: FilterFamily>(
     filter: &mut F,
-    items: Items,
+    items: impl Iterator<Item = &'a [u8]>,
     options: &F::Options,
     first_pass: &WriteEnv,
     times: &mut Times,
@@ -91,7 +96,7 @@ fn renew<F: FilterFamily>(
     if !filter.catch_up(&env)? {
         return Ok(None);
     }
-    let again = items.add_to(filter, AddMode::default(), &mut Answers::new(), &env);
+    let again = filter.add(items, &mut Answers::new(), &env);
     let time = time_of(filter);
     (times.advanced, times.renewed) = (true, Some(time));
     if !is_replay {

@@ -51,6 +51,11 @@ pub trait AddOptions: Copy + Default + PartialEq + 'static {
 
     fn no_create(&self) -> bool;
 
+    /// Whether an item that a window has already keeps its time.
+    fn no_renew(&self) -> bool {
+        false
+    }
+
     /// The time at which the primary ran the command. A time that a client sends is not trusted.
     fn time(&self) -> Option<u64> {
         None

@@ -9,7 +9,8 @@ pub struct Add {
     /// A replica may have other bits or fingerprints, because it sized the filter by its own settings.
     pub copies_may_differ: bool,
     pub has_options: bool,
-    /// The command names a time, which a replay would believe although this server did not.
+    /// The command names a time, which a replay would believe although this server did not. Or it has NORENEW, whose
+    /// effect depends on the time.
     pub names_time: bool,
     pub created: bool,
     /// A window moved on with the clock.
@@ -17,7 +18,7 @@ pub struct Add {
     pub changed: bool,
     /// At least one item was dealt with.
     pub took_items: bool,
-    /// A filter that counts its items left some out.
+    /// A filter that counts its items, or a window with NORENEW, left some out.
     pub left_out: bool,
     /// An error stopped the call before its last item.
     pub stopped: bool,

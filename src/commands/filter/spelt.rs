@@ -1,5 +1,6 @@
 //! The commands that replicas get in place of a write that they could not repeat as it came.
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 
 use super::clock::Times;
@@ -14,33 +15,20 @@ use crate::sketch::filter::dump::HEADER_CURSOR;
 pub struct Spelt<'a> {
     command: &'static CStr,
     words: String,
-    /// What follows the word `LENGTHS`.
-    lengths: Option<&'a [u8]>,
     items: Piece<'a>,
-    header: Option<Vec<u8>>,
+    /// The arguments that end it: a header, or a bulk command's lengths and data.
+    strings: [Option<Cow<'a, [u8]>>; 2],
 }
 
 impl<'a> Spelt<'a> {
     /// Creates an empty filter. The header has the seed and every default.
     pub fn header<F: FilterFamily>(filter: &F) -> Self {
-        let header = Some(filter.in_one_piece().unwrap_or_else(|| filter.header()));
-        Self {
-            command: F::LOAD_COMMAND,
-            words: HEADER_CURSOR.to_string(),
-            lengths: None,
-            items: Args(&[]),
-            header,
-        }
+        let strings = [None, Some(filter.in_one_piece().unwrap_or_else(|| filter.header()).into())];
+        Self { command: F::LOAD_COMMAND, words: HEADER_CURSOR.to_string(), items: Args(&[]), strings }
     }
 
     pub fn advance(time: u64) -> Self {
-        Self {
-            command: c"BF.ADVANCE",
-            words: time.to_string(),
-            lengths: None,
-            items: Args(&[]),
-            header: None,
-        }
+        Self { command: c"BF.ADVANCE", words: time.to_string(), items: Args(&[]), strings: [None, None] }
     }
 
     /// Adds the items that went in. `answers` has one for each item that was dealt with.
@@ -56,17 +44,31 @@ impl<'a> Spelt<'a> {
             words += &format!(" TIME {}", times.first);
         }
         words.extend(times.renewed.map(|time| format!(" RENEW {time}")));
-        let (command, last_words, lengths, items) = match items {
-            Items::Args(args) if add.left_out => {
-                (F::INSERT_COMMAND, "ITEMS".into(), None, Chosen(args, answers))
+        let (option, strings) = match items {
+            Items::Args(args) => {
+                let items = if add.left_out { Chosen(args, answers) } else { Args(&args[..answers.len()]) };
+                return Self {
+                    command: F::INSERT_COMMAND,
+                    words: words + " ITEMS",
+                    items,
+                    strings: [None, None],
+                };
             }
-            Items::Args(args) => (F::INSERT_COMMAND, "ITEMS".into(), None, Args(&args[..answers.len()])),
+            // A distinct filter leaves the same items out by itself. A window would renew them.
+            Items::Bulk(bulk) if add.left_out && filter.clock().is_some() => {
+                let (mut lengths, mut data) = (Vec::new(), Vec::new());
+                for (item, _) in bulk.items().zip(answers).filter(|(_, new)| **new) {
+                    lengths.extend((item.len() as u32).to_le_bytes());
+                    data.extend(item);
+                }
+                ("LENGTHS".into(), [Some(lengths.into()), Some(data.into())])
+            }
             Items::Bulk(bulk) => {
                 let bulk = if add.stopped { bulk.first(answers.len()) } else { bulk };
-                (F::BULK_ADD_COMMAND, bulk.option(), bulk.lengths(), Bytes(bulk.data()))
+                (bulk.option(), [bulk.lengths().map(Cow::from), Some(bulk.data().into())])
             }
         };
-        Self { command, words: words + " " + &last_words, lengths, items, header: None }
+        Self { command: F::BULK_ADD_COMMAND, words: words + " " + &option, items: Args(&[]), strings }
     }
 
     /// Commits a change. If there is a `spelt` command, replicas get that in place of the running one.
@@ -74,13 +76,9 @@ impl<'a> Spelt<'a> {
     pub fn commit<F: FilterFamily>(spelt: Option<&Self>, slot: Slot<F>, change: Change) {
         let pieces;
         let mut change = Change { ..change };
-        if let Some(Self { command, words, lengths, items, header }) = spelt {
-            pieces = [
-                slot.name(),
-                Words(words),
-                lengths.map_or(Args(&[]), Bytes),
-                header.as_deref().map_or(*items, Bytes),
-            ];
+        if let Some(Self { command, words, items, strings }) = spelt {
+            let [first, second] = strings.each_ref().map(|string| string.as_deref().map_or(Args(&[]), Bytes));
+            pieces = [slot.name(), Words(words), *items, first, second];
             change.replicate = Replicate::Command(command, &pieces);
         }
         slot.commit(change);

@@ -81,11 +81,11 @@ fn add_and_commit<F: FilterFamily>(
         format,
         copies_may_differ: filter.may_be_sized_by_settings() || host::scripts_may_have_diverged(),
         has_options: *options != F::Options::default(),
-        names_time: options.time().or(options.renewal_time()).is_some(),
+        names_time: options.time().or(options.renewal_time()).is_some() || options.no_renew(),
         created,
         advanced: times.advanced,
         changed: outcome.changed,
-        took_items: outcome.done > 0,
+        took_items: outcome.done > 0 && !(options.no_renew() && outcome.left_out && !answers.contains(&true)),
         left_out: outcome.left_out,
         stopped: outcome.error.is_some(),
     };

@@ -28,7 +28,7 @@ pub struct Outcome {
     /// The items dealt with: all of them, unless `error` stopped the rest.
     pub done: usize,
     pub changed: bool,
-    /// Whether some of those items were left out, by a filter that counts each one that goes in.
+    /// Whether some of those items were left out, although adding them would have changed the filter.
     pub left_out: bool,
     /// Whether the filter's size has changed.
     pub resized: bool,

@@ -21,6 +21,7 @@ use arrayvec::ArrayVec;
 
 use self::batch::{Answers, Outcome};
 use self::params::Format;
+use self::pending::BATCH;
 use self::slices::Clock;
 pub use self::table::layer::GROWTH as TABLE_GROWTH;
 use super::stored::Stored;
@@ -61,6 +62,23 @@ pub trait Filter: Stored {
         while let Some(found) = batch::next(&mut items, &mut batch, found) {
             self.contains_batch(&batch, found, env);
         }
+    }
+
+    /// [`Self::add_batch`] for only those items that look absent.
+    fn add_absent(&mut self, items: &[&[u8]], new: &mut [bool], env: &dyn Env) -> Outcome {
+        self.contains_batch(items, new, env);
+        let places: ArrayVec<_, BATCH> =
+            (0..items.len()).filter(|&at| !std::mem::take(&mut new[at])).collect();
+        let (absent, mut answers) =
+            (ArrayVec::<_, BATCH>::from_iter(places.iter().map(|&at| items[at])), [false; BATCH]);
+        let added = if absent.is_empty() {
+            Outcome::default()
+        } else {
+            self.add_batch(&absent, &mut answers[..absent.len()], env)
+        };
+        places.iter().zip(answers).for_each(|(&at, answer)| new[at] = answer);
+        let done = places.get(added.done).copied().unwrap_or(items.len());
+        Outcome { done, left_out: new[..done].contains(&false), ..added }
     }
 
     /// Adds items until one is refused, and appends to `new` whether each was absent before.

@@ -51,26 +51,36 @@ fn redis_py_works() {
 }
 
 #[test]
+#[ignore = "needs Python: make test-clients"]
+fn the_python_package_works() {
+    let mut pytest = python();
+    pytest
+        .args(["-m", "pytest", "--quiet", "clients/python/tests"])
+        .env("MODULE", crate::support::server::module());
+    assert!(
+        pytest
+            .env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/clients/python/src"))
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
+#[test]
 #[ignore = "needs Node.js: make test-clients"]
 fn node_redis_works() {
     run_against_each_format(Command::new("node").args(["--test", "tests/clients/node_redis.test.mjs"]));
 }
 
 #[test]
-#[ignore = "needs Python and Node.js: make test-clients"]
-fn the_manuals_snippets_print_what_their_comments_say() {
+#[ignore = "needs Node.js: make test-clients"]
+fn the_manuals_snippet_for_node_prints_what_its_comment_says_on_a_cluster() {
+    let nodes = crate::topology::cluster(3);
+    let snippet =
+        super::manual::blocks("docs/clients.md", "js").remove(0).replace("6379", &nodes[0].port.to_string());
     let mut node = Command::new("node");
-    node.args(["--input-type=module", "--eval"])
+    node.args(["--input-type=module", "--eval", &snippet])
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients"));
-    for (language, command) in [("python", python().arg("-c")), ("js", &mut node)] {
-        let server = Server::new("", "").with_port().started();
-        let snippet = super::manual::blocks("docs/clients.md", language)
-            .remove(0)
-            .replace("6379", &server.port.to_string());
-        let printed = String::from_utf8(command.arg(&snippet).output().unwrap().stdout).unwrap();
-        assert!(
-            printed.starts_with('[') && snippet.contains(&format!(" {printed}")),
-            "{language}: {printed}"
-        );
-    }
+    let printed = String::from_utf8(node.output().unwrap().stdout).unwrap();
+    assert!(printed.starts_with('[') && snippet.contains(&format!(" {printed}")), "{printed}");
 }

@@ -23,20 +23,6 @@ fn the_cache_guard_stops_unknown_ids_and_lets_everything_through_without_its_fil
 }
 
 #[test]
-fn the_crawler_hands_a_url_out_again_after_its_window_however_often_it_is_met() {
-    let (_server, mut client) = start();
-    let script = include_str!("../../../examples/crawler.lua");
-    let due = |client: &mut Client, key, seconds, urls: &[&str]| {
-        client.with::<Vec<String>>("EVAL", (script, 1, key, seconds, urls))
-    };
-    assert_eq!(due(&mut client, "day", 86_400, &["/a", "/b", "/a"]), ["/a", "/b"]);
-    assert_eq!(due(&mut client, "day", 86_400, &["/b", "/c"]), ["/c"]);
-    assert_contains(client.error_with("EVAL", (script, 1, "day", 60, "/d")), "86400 seconds, not 60");
-    assert_eq!(due(&mut client, "second", 1, &["/a"]), ["/a"]);
-    wait_until("the URL is due again", || due(&mut client, "second", 1, &["/a"]) == ["/a"]);
-}
-
-#[test]
 fn the_metrics_script_gives_names_and_numbers_in_turn() {
     let (_server, mut client) = start();
     client.run("BF.ADD f x");

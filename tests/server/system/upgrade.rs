@@ -40,6 +40,7 @@ const OLD_NATIVE_FEATURES: &[&str] = &[
     "BF.INSERT window-2 ERROR 0.01 CAPACITY 99 SEED 1 WINDOW 9999 ITEMS b; BF.MERGE window-union window window-2",
     "BF.MERGEAT 1 window window-2; COPY window window-cleared; BF.CLEAR window-cleared; BF.ADD window-cleared c",
     "BF.INSERT generations ERROR 1e-13 WINDOW 9999 ITEMS a; BF.APPLY window TIME 1 ITEMS d",
+    "BF.INSERT window NORENEW ITEMS a z; BF.INSERT window NORENEW ITEMS a",
     "CF.RESERVE cf-seeded 100 ERROR 0.001 SEED 1; CF.INSERT cf-seeded ITEMS a a a b",
 ];
 
@@ -49,6 +50,7 @@ const OLD_NATIVE_FEATURES: &[&str] = &[
 /// logs and skips a command that it does not know, or one with a wrong arity. So such a write has to be
 /// replicated as a command that 0.2.0 knows and then refuses.
 const NEW_FEATURES: &[&str] = &[
+    "BF.BULKADD f WINDOW 9999 NORENEW WIDTH 1 aa",
     "CF.RESERVE f 100 DISTINCT",
     "CF.INSERT f DISTINCT ITEMS a a",
     "CF.BULKADD f DISTINCT WIDTH 1 aa",

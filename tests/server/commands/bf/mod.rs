@@ -6,6 +6,7 @@ mod expansion;
 mod growth;
 pub mod half_loaded;
 mod large_layers;
+mod no_renew;
 mod recorded_replies;
 pub mod redisbloom;
 mod reshaping;
