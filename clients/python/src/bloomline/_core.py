@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from . import _layout
 from ._errors import BloomlineError, SetNotFound
-from ._items import MOST_BYTES, Item, Piece, bits, encode, pieces
+from ._items import MOST_BYTES, MOST_ITEMS, Item, Piece, bits, encode, pieces
 from ._layout import Info, Layout, Shape, is_missing, shown
 from ._steps import Call, Steps, call, deliver, pack
 
@@ -75,6 +75,11 @@ class Core:
         return (yield from _layout.describe(self._client, layout))
 
     def _apply(self, action: Action, items: Iterable[Item]) -> Steps[list[bool]]:
+        if type(items) is list and 0 < len(items) <= MOST_ITEMS:
+            return self._apply_piece(action, items)
+        return self._apply_pieces(action, items)
+
+    def _apply_pieces(self, action: Action, items: Iterable[Item]) -> Steps[list[bool]]:
         answers: list[bool] = []
         for some in pieces(items):
             answers += yield from self._apply_piece(action, some)
@@ -89,9 +94,18 @@ class Core:
             raise BloomlineError(
                 f"{shown(self._name)} is a {layout.kind} set, so nothing can be removed from it"
             )
-        homes, parts = ([], {0: piece.whole()}) if len(layout.keys) == 1 else piece.split(len(layout.keys))
-        calls = [self._call(action, layout, layout.keys[shard], ending) for shard, ending in parts.items()]
+        homes: list[int] = []
+        parts: dict[int, tuple[bytes, ...]] = {0: ()}
+        if len(layout.keys) == 1:
+            calls = [self._call(action, layout, layout.keys[0], piece.whole())]
+        else:
+            homes, parts = piece.split(len(layout.keys))
+            calls = [
+                self._call(action, layout, layout.keys[shard], ending) for shard, ending in parts.items()
+            ]
         replies = yield from deliver(self._client, calls, is_write=action != "check")
+        if not homes and type(replies[0]) is bytes:
+            return list(islice(bits(replies[0]), len(items)))
 
         counts_repeats = layout.kind == "deletable" and action.startswith("add")
         by_shard: dict[int, Iterator[bool]] = {}

@@ -62,7 +62,11 @@ Steps = Generator[list[Send] | Pause, None, T]
 
 
 def pack(*words: bytes) -> bytes:
-    return b"*%d\r\n" % len(words) + b"".join([b"$%d\r\n%b\r\n" % (len(word), word) for word in words])
+    parts = [b"*%d" % len(words)]
+    for word in words:
+        parts += b"$%d" % len(word), word
+    parts.append(b"")
+    return b"\r\n".join(parts)
 
 
 def call(key: bytes, *commands: bytes) -> Call:
@@ -96,6 +100,8 @@ def deliver(client: Any, calls: list[Call], *, is_write: bool) -> Steps[list[Any
     while True:
         sends, places = _address(client, calls, waiting, results)
         yield sends
+        if len(calls) == 1 and sends and sends[0].expected == 1 and _is_plain(sends[0].replies):
+            return sends[0].replies
         for send, own in zip(sends, places, strict=True):
             for index, start, end in own:
                 if end <= len(send.replies):
@@ -121,6 +127,11 @@ def deliver(client: Any, calls: list[Call], *, is_write: bool) -> Steps[list[Any
         tries += 1
 
 
+def _is_plain(replies: list[Any]) -> bool:
+    """Whether there is just one string, as for most calls. Those then skip the work on errors."""
+    return len(replies) == 1 and type(replies[0]) is bytes
+
+
 def _was_refused(send: Send) -> bool:
     """Whether the client hung up on a server that is no longer the primary, and so ran none of the other writes."""
     return "previous master is now a slave" in str(send.error)
@@ -138,6 +149,8 @@ def _address(
     client: Any, calls: list[Call], waiting: list[int], results: list[Any]
 ) -> tuple[list[Send], list[list[tuple[int, int, int]]]]:
     """Sorts calls by server. Also returns, for each server, its calls' indexes and where their replies will be."""
+    if len(calls) == 1 and not is_cluster(client):
+        return [Send(None, [calls[0].payload], calls[0].replies, [])], [[(0, 0, calls[0].replies)]]
     by_node: dict[str | None, tuple[Send, list[tuple[int, int, int]]]] = {}
     has_nodes = is_cluster(client)
     for index in waiting:
