@@ -59,6 +59,8 @@ async def exercise(kind_of_set, client, name):
         if number >= 2:
             assert await done(found.remove_many(["a\nb", "stranger"])) == [True, False]
             assert not await done(found.contains("a\nb"))
+        await done(found.clear())
+        assert not any(await done(found.contains_many(ODD)))
 
 
 @pytest.mark.filterwarnings("error::DeprecationWarning")

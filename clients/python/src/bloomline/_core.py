@@ -70,9 +70,15 @@ class Core:
         self._layout = layout
         return layout
 
+    def _layout_now(self) -> Steps[Layout]:
+        return self._layout if self._shape and self._layout else (yield from self._find())
+
     def _info(self) -> Steps[Info]:
-        layout = self._layout if self._shape and self._layout else (yield from self._find())
-        return (yield from _layout.describe(self._client, layout))
+        return (yield from _layout.describe(self._client, (yield from self._layout_now())))
+
+    def _clear(self) -> Steps[None]:
+        layout = yield from self._layout_now()
+        yield from _layout.each(self._client, layout.family + b".CLEAR", layout.keys, is_write=True)
 
     def _apply(self, action: Action, items: Iterable[Item]) -> Steps[list[bool]]:
         if type(items) is list and 0 < len(items) <= MOST_ITEMS:
@@ -90,7 +96,11 @@ class Core:
         if piece.size > MOST_BYTES and len(items) > 1:
             return (yield from self._apply_halves(action, items))
         layout = self._layout or (yield from self._find())
-        if action == "remove" and layout.family != b"CF":
+        if (
+            action == "remove"
+            and layout.family != b"CF"
+            and (layout := (yield from self._layout_now())).family != b"CF"
+        ):
             raise BloomlineError(
                 f"{shown(self._name)} is a {layout.kind} set, so nothing can be removed from it"
             )

@@ -131,7 +131,12 @@ def _numbers_of_shards(client: Any, name: bytes, expected: int | None) -> Steps[
     first_two = [
         (shards, index) for shards in range(1, MOST_FOUND_SHARDS + 1) for index in range(min(shards, 2))
     ]
-    others = [(shards, index) for shards in range(3, MOST_SEARCHED_SHARDS + 1) for index in range(2, shards)]
+    # These are for a set whose first shards are lost.
+    others = [
+        (shards, index)
+        for shards in range(3, MOST_FOUND_SHARDS + 1)
+        for index in range(shards - 1, 1, -1 if shards <= MOST_SEARCHED_SHARDS else -(shards // 2))
+    ]
     try:
         return (yield from _probe(client, name, first_two)) or (yield from _probe(client, name, others))
     except Exception as error:

@@ -54,6 +54,9 @@ class Set(Core):
     def remove_many(self, items: Iterable[Item]) -> list[bool]:
         return _run(self._client, self._apply("remove", items))
 
+    def clear(self) -> None:
+        _run(self._client, self._clear())
+
     def info(self) -> Info:
         return _run(self._client, self._info())
 

@@ -54,6 +54,9 @@ class Set(Core):
     async def remove_many(self, items: Iterable[Item]) -> list[bool]:
         return await _run(self._client, self._apply("remove", items))
 
+    async def clear(self) -> None:
+        await _run(self._client, self._clear())
+
     async def info(self) -> Info:
         return await _run(self._client, self._info())
 

@@ -8,6 +8,7 @@ import json
 import logging
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.request import RequestFingerprinter
 from w3lib.url import canonicalize_url
 
-from ._errors import UncertainWrite
+from ._errors import SetNotFound, UncertainWrite
 from ._items import pieces
 from ._sync import Set
 
@@ -52,12 +53,25 @@ class DupeFilter(BaseDupeFilter):
 
         self._key: str = settings.get("BLOOMLINE_KEY", "%(spider)s:seen") % names
         old_key = settings.get("SCHEDULER_DUPEFILTER_KEY", "%(spider)s:dupefilter") % names
-        has_old_set = self._client.type(old_key) in (b"set", "set")
         window = settings.getint("BLOOMLINE_REVISIT_AFTER") or None
-        is_kept = settings.getbool("SCHEDULER_PERSIST") or settings.get("BLOOMLINE_KEY") or window
         # A filter that outlasted its queue would keep the next crawl from the pages that this one had left to do.
-        if not (has_shared_queue or is_kept or has_old_set or self._client.exists(self._key)):
-            self._key += ":" + self._crawl_id(settings.get("JOBDIR"))
+        is_shared = (
+            has_shared_queue
+            or settings.getbool("SCHEDULER_PERSIST")
+            or settings.get("BLOOMLINE_KEY")
+            or window
+        )
+        id_file = (
+            Path(settings["JOBDIR"], "bloomline.id") if settings.get("JOBDIR") and not is_shared else None
+        )
+        if id_file and id_file.exists():
+            self._key += ":" + id_file.read_text()
+            self._seen = Set(self._client, self._key)
+            return
+        crawl_id = uuid.uuid4().hex
+        if not is_shared:
+            self._key += ":" + crawl_id
+            self._lease_renewed = None if id_file else -LEASE
         self._seen = Set.create(
             self._client,
             self._key,
@@ -68,12 +82,15 @@ class DupeFilter(BaseDupeFilter):
             exist_ok=True,
         )
         self._renew_lease()
-        if has_old_set:
-            taken = self._client.scard(old_key)
+        if self._client.type(old_key) in (b"set", "set"):
             for fingerprints in pieces(self._client.sscan_iter(old_key, count=10_000)):
                 self._seen.add_many(fingerprints)
-            self._client.unlink(old_key)
-            logger.info("Moved %d fingerprints from %r to %r", taken, old_key, self._key)
+            logger.info("Took the fingerprints of %r into %r", old_key, self._key)
+            if is_shared:
+                self._client.unlink(old_key)
+        if id_file:
+            id_file.parent.mkdir(parents=True, exist_ok=True)
+            id_file.write_text(crawl_id)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "DupeFilter":
@@ -85,16 +102,6 @@ class DupeFilter(BaseDupeFilter):
         """scrapy-redis's scheduler calls this."""
         return cls(spider.crawler, spider.name, has_shared_queue=True)
 
-    def _crawl_id(self, job_folder: str | None) -> str:
-        if not job_folder:
-            self._lease_renewed = -LEASE
-            return uuid.uuid4().hex
-        file = Path(job_folder, "bloomline.id")
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(uuid.uuid4().hex)
-        return file.read_text()
-
     def _renew_lease(self) -> None:
         if self._lease_renewed is not None and time.monotonic() > self._lease_renewed + 3600:
             self._client.expire(self._key, LEASE)
@@ -104,7 +111,8 @@ class DupeFilter(BaseDupeFilter):
         """By default this is scrapy-redis's, so that its SET can be taken over."""
         if self._fingerprinter:
             return self._fingerprinter.fingerprint(request).hex()
-        parts = {"body": request.body.hex(), "method": request.method, "url": canonicalize_url(request.url)}
+        url = request.url if request.meta.get("verbatim_url") else canonicalize_url(request.url)
+        parts = {"body": request.body.hex(), "method": request.method, "url": url}
         return hashlib.sha1(json.dumps(parts).encode(), usedforsecurity=False).hexdigest()
 
     def request_seen(self, request: Request) -> bool:
@@ -136,8 +144,8 @@ class DupeFilter(BaseDupeFilter):
 
     def clear(self) -> None:
         """scrapy-redis calls this with its queue's. The key stays, since other workers may be using it."""
-        if self._client.exists(self._key):
-            self._client.execute_command("BF.CLEAR", self._key)
+        with suppress(SetNotFound):
+            self._seen.clear()
 
     def close(self, reason: str) -> None:
         if self._lease_renewed is not None:
