@@ -12,9 +12,10 @@ mod sketches;
 mod storage;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod table;
 mod throughput;
 
-const SECTIONS: [(&str, fn()); 26] = [
+const SECTIONS: [(&str, fn()); 27] = [
     ("kinds", choosing::kinds),
     ("setbit", throughput::against_setbit),
     ("core", throughput::core),
@@ -39,6 +40,7 @@ const SECTIONS: [(&str, fn()); 26] = [
     ("cf", throughput::cuckoo),
     ("cf-redisbloom", throughput::cuckoo_redisbloom_format),
     ("cf-size", accuracy::cuckoo_error_and_size),
+    ("table", table::corners),
     ("sketches", sketches::all),
     ("cf-pauses", pauses::cuckoo_longest_calls),
 ];

@@ -29,3 +29,9 @@ pub fn room_for<T>(len: usize) -> Result<Vec<T>> {
     let (mut room, needed) = (Vec::new(), (len * size_of::<T>()) as u64);
     room.try_reserve_exact(len).map(|()| room).or(Err(Error::AllocationFailed { needed }))
 }
+
+pub fn copy<T: Copy>(slice: &[T]) -> Result<Box<[T]>> {
+    let mut copy = room_for(slice.len())?;
+    copy.extend_from_slice(slice);
+    Ok(copy.into_boxed_slice())
+}

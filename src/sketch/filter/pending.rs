@@ -1,5 +1,7 @@
 //! The items of a batch that still need an answer.
 
+use wide::u8x16;
+
 /// How many items are hashed and probed together. A cache line for each takes a third of the L1 cache.
 pub const BATCH: usize = 256;
 
@@ -14,6 +16,16 @@ impl Pending {
     pub fn all(len: usize) -> Self {
         Self(std::array::from_fn(|word| {
             u64::MAX.unbounded_shr(64u32.saturating_sub(len.saturating_sub(64 * word) as u32))
+        }))
+    }
+
+    /// The positions that have `true`.
+    #[inline(always)]
+    pub fn of(flags: &[bool; BATCH]) -> Self {
+        let bytes = bytemuck::cast_slice::<bool, u8>(flags).as_chunks::<16>().0;
+        let bits = |at: usize| u64::from((u8x16::splat(0) - u8x16::from_array(bytes[at])).to_bitmask());
+        Self(std::array::from_fn(|word| {
+            (0..4).fold(0, |all, part| all | bits(4 * word + part) << (16 * part))
         }))
     }
 

@@ -54,10 +54,12 @@ impl Stored for BloomFilter {
     }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {
-        if let Form::Layered(layered) = &self.0 {
-            layered.duplicate(env).map(Self::of)
-        } else {
-            dump::duplicate(self, env)
+        match &self.0 {
+            Form::Layered(layered) => layered.duplicate(env).map(Self::of),
+            Form::Window(window) if window.waits_after().is_none() => {
+                Ok(Self(Form::Window(window.duplicate(env)?)))
+            }
+            _ => dump::duplicate(self, env),
         }
     }
 

@@ -57,7 +57,11 @@ impl Stored for DeletableFilter {
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {
         match &self.0 {
-            Body::Native(_) => dump::duplicate(self, env),
+            Body::Native(_) if self.check_whole().is_err() => dump::duplicate(self, env),
+            Body::Native(native) => {
+                let mut copy = NativeCf::from_header(&native.header())?(env)?;
+                copy.set.copy_from(&native.set, env).map(|()| Self(Body::Native(copy)))
+            }
             Body::RedisBloom(cuckoo) => Ok(Self(Body::RedisBloom(cuckoo.duplicate(env)?))),
         }
     }

@@ -275,6 +275,6 @@ fn take_cell<X: Extra>(input: &mut &[u8], range: u64) -> Result<Option<(Cell<X>,
     )?;
     let (shard, distinct) =
         Shard::from_parts(range, remainder_bits, lines, overflow, X::MOST_COPIES)?.ok_or(BAD_SHARD)?;
-    let extra = X::take(input, &shard)?;
+    let extra = X::take(input, &shard, range)?;
     Ok(Some((Cell { shard, extra }, distinct)))
 }

@@ -36,7 +36,8 @@ pub trait Extra: Default + Zeroable + std::fmt::Debug {
     fn bytes(&self) -> u64;
     fn put(&self, out: &mut Vec<u8>);
     /// Reads what [`Self::put`] wrote, and checks it against the shard.
-    fn take(input: &mut &[u8], shard: &Shard) -> Result<Self>;
+    fn take(input: &mut &[u8], shard: &Shard, range: u64) -> Result<Self>;
+    fn duplicate(&self) -> Result<Self>;
 }
 
 #[derive(Clone, Debug, Default, Zeroable)]

@@ -15,7 +15,9 @@
 use std::hint::select_unpredictable;
 
 use bytemuck::Zeroable;
+use wide::u8x16;
 
+use super::shift::{mask_from, shift};
 use crate::base::cpu::Kernel;
 use crate::base::memory::cache::LINE_BYTES;
 
@@ -27,6 +29,8 @@ type Words = [u64; 8];
 const MOST_HEADER_BITS: u64 = 127;
 /// One load from any bit offset gives this many bits.
 const WINDOW_BITS: u32 = 56;
+/// A bucket of this many numbers is never too long. Where one load has fewer, each gets a load of its own.
+const FEWEST_COMPARED: u32 = 3;
 
 /// How the lines of a shard are divided.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Zeroable)]
@@ -56,6 +60,16 @@ static FIELD_ONES: [u64; 64] = {
     table
 };
 
+/// `HEADER_MASKS[bits]` has that many low ones. A load is quicker than a shift of two words.
+static HEADER_MASKS: [u128; 128] = {
+    let (mut table, mut bits) = ([0; 128], 0);
+    while bits < 128 {
+        table[bits] = (1 << bits) - 1;
+        bits += 1;
+    }
+    table
+};
+
 #[inline(always)]
 fn low_bits(count: u32) -> u64 {
     (1 << (count % 64)) - 1
@@ -64,11 +78,6 @@ fn low_bits(count: u32) -> u64 {
 #[inline(always)]
 fn words(line: &Line) -> Words {
     bytemuck::cast::<_, Words>(*line).map(u64::from_le)
-}
-
-#[inline(always)]
-fn line_of(words: Words) -> Line {
-    bytemuck::cast(words.map(u64::to_le))
 }
 
 /// At least [`WINDOW_BITS`] bits from `offset` on, or all up to the line's end.
@@ -80,32 +89,20 @@ fn bits_at(line: &Line, offset: u32) -> u64 {
         .map_or(0, |word| u64::from_le_bytes(*word).wrapping_shr(offset - 8 * byte as u32))
 }
 
-/// A line with `bits` at `offset`, and zeros elsewhere. It is worked out word by word, so that the
-/// compiler can keep it in vector registers.
+/// Flips at most [`WINDOW_BITS`] bits from `offset` on.
 #[inline(always)]
-fn placed(bits: u64, offset: u32) -> Words {
-    std::array::from_fn(|word| {
-        let start = 64 * word as u64;
-        let shifted = |by: u64, shift: fn(u64, u32) -> u64| if by < 64 { shift(bits, by as u32) } else { 0 };
-        shifted(u64::from(offset).wrapping_sub(start), u64::wrapping_shl)
-            | shifted(start.wrapping_sub(offset.into()), u64::wrapping_shr)
-    })
+fn flip_bits(line: &mut Line, offset: u32, bits: u64) {
+    let byte = (offset as usize / 8).min(LINE_BYTES - 8);
+    if let Some(word) = line[byte..].first_chunk_mut() {
+        *word = (u64::from_le_bytes(*word) ^ bits.wrapping_shl(offset - 8 * byte as u32)).to_le_bytes();
+    }
 }
 
-/// A line with only the bits of `line` from `offset` on.
 #[inline(always)]
-fn bits_from(line: &Words, offset: u32) -> Words {
-    /// For each offset within a word, eight words of zeros, a partial word, and seven words of ones.
-    static MASKS: [[u64; 16]; 64] = {
-        let (mut table, mut cell) = ([[0; 16]; 64], 0);
-        while cell < 64 * 8 {
-            table[cell / 8][8 + cell % 8] = u64::MAX << if cell % 8 == 0 { cell / 8 } else { 0 };
-            cell += 1;
-        }
-        table
-    };
-    let masks = &MASKS[offset as usize % 64][8 - (offset as usize / 64).min(8)..];
-    std::array::from_fn(|word| line[word] & masks[word])
+fn flip_header(line: &mut Line, bits: u128) {
+    if let Some(header) = line.first_chunk_mut() {
+        *header = (u128::from_le_bytes(*header) ^ bits).to_le_bytes();
+    }
 }
 
 impl LineFormat {
@@ -143,7 +140,7 @@ impl LineFormat {
     #[inline(always)]
     fn header(self, line: &Line) -> u128 {
         let [low, high, ..] = words(line);
-        (u128::from(high) << 64 | u128::from(low)) & ((1 << (self.header_bits % 128)) - 1)
+        (u128::from(high) << 64 | u128::from(low)) & HEADER_MASKS[usize::from(self.header_bits) % 128]
     }
 
     #[inline(always)]
@@ -177,13 +174,13 @@ impl LineFormat {
         (start - bucket, bits_at(line, start % 128).trailing_ones())
     }
 
-    /// Whether the line has the number, and whether it is full with nothing in any later bucket.
+    /// Whether the line has the number, and whether the overflow may have it instead.
     #[inline(always)]
     pub fn probe(self, kernel: Kernel, line: &Line, number: u64) -> (bool, bool) {
         let (width, remainder) = (self.width(), number & low_bits(self.width()));
         let (first, len) = self.bucket(kernel, line, (number >> width) as u32);
-        if len * width > WINDOW_BITS {
-            let Position { index, copies } = self.find_slowly(line, number, 0);
+        if width > WINDOW_BITS / FEWEST_COMPARED || len * width > WINDOW_BITS {
+            let Position { index, copies } = self.find(kernel, line, number, 0);
             return (copies > 0, index == self.slots.into());
         }
         // Subtracting 1 from each field sets the top bit of one that was all zeros.
@@ -196,10 +193,30 @@ impl LineFormat {
     /// Remainders are compared without the low bits in `ignored`.
     #[inline(always)]
     pub fn find(self, kernel: Kernel, line: &Line, number: u64, ignored: u64) -> Position {
+        match self.find_quickly(kernel, line, number, ignored) {
+            (position, false) => position,
+            _ => self.find_slowly(
+                line,
+                self.bucket(kernel, line, (number >> self.width()) as u32).0,
+                number,
+                ignored,
+            ),
+        }
+    }
+
+    /// Also returns whether the bucket is too long for this, in which case the position means nothing.
+    #[inline(always)]
+    pub fn find_quickly(self, kernel: Kernel, line: &Line, number: u64, ignored: u64) -> (Position, bool) {
         let (width, remainder) = (self.width(), number & low_bits(self.width()));
         let (first, len) = self.bucket(kernel, line, (number >> width) as u32);
-        if len * width > WINDOW_BITS {
-            return self.find_slowly(line, number, ignored);
+        if width > WINDOW_BITS / FEWEST_COMPARED {
+            let mut position = Position { index: first, copies: 0 };
+            for at in 0..FEWEST_COMPARED {
+                let stored = self.remainder(line, first + at) & !ignored;
+                position.index += u32::from((at < len) & (stored < remainder));
+                position.copies += u32::from((at < len) & (stored == remainder));
+            }
+            return (position, len > FEWEST_COMPARED);
         }
         // All of the bucket's remainders are compared at once. Each field's top bit is set before a
         // subtraction, so that no borrow crosses into the next field.
@@ -209,14 +226,14 @@ impl LineFormat {
         let (differs, in_bucket) = (stored ^ wanted, tops & low_bits(len * width));
         let lower = !stored & wanted | !differs & !(stored | tops).wrapping_sub(wanted & !tops);
         let equal = !((differs | tops).wrapping_sub(ones) | differs);
-        Position { index: first + (lower & in_bucket).count_ones(), copies: (equal & in_bucket).count_ones() }
+        let (index, copies) = (first + (lower & in_bucket).count_ones(), (equal & in_bucket).count_ones());
+        (Position { index, copies }, len * width > WINDOW_BITS)
     }
 
-    /// For a bucket whose remainders do not fit in one load.
-    #[inline(never)]
-    fn find_slowly(self, line: &Line, number: u64, ignored: u64) -> Position {
+    /// For a long bucket, whose numbers start at the index `first`.
+    #[inline(always)]
+    fn find_slowly(self, line: &Line, first: u32, number: u64, ignored: u64) -> Position {
         let (bucket, remainder) = ((number >> self.width()) as u32, number & low_bits(self.width()));
-        let (first, _) = self.bucket(Kernel::best(), line, bucket);
         let mut position = Position { index: first, copies: 0 };
         for index in first..first + (self.header(line) >> (first + bucket)).trailing_ones() {
             position.index += u32::from(self.remainder(line, index) & !ignored < remainder);
@@ -225,54 +242,42 @@ impl LineFormat {
         position
     }
 
-    /// What changes in the header when its bits from the number's own on move up, or down over it.
+    /// The header's bits from the number's own on, and that bit.
     #[inline(always)]
-    fn header_change(self, line: &Line, index: u32, number: u64, up: bool) -> Words {
-        let bit = 1 << ((index + (number >> self.width()) as u32) % 128);
-        let later = self.header(line) & !(bit - 1);
-        let change = later ^ if up { later << 1 | bit } else { (later ^ bit) >> 1 };
-        [change as u64, (change >> 64) as u64, 0, 0, 0, 0, 0, 0]
+    fn header_from(self, line: &Line, index: u32, number: u64) -> (u128, u128) {
+        let below = HEADER_MASKS[(index + (number >> self.width()) as u32) as usize % 128];
+        (self.header(line) & !below, below + 1)
     }
 
     /// The line must have room, and `index` must be the number's place.
     #[inline(always)]
-    pub fn insert(self, line: &mut Line, index: u32, number: u64) {
-        let (width, offset, old) = (self.width(), self.offset(index), words(line));
-        let (later, header) = (bits_from(&old, offset), self.header_change(line, index, number, true));
-        let before: Words = std::array::from_fn(|word| if word > 0 { later[word - 1] } else { 0 });
-        let new = placed(number & low_bits(width), offset);
-        *line = line_of(std::array::from_fn(|word| {
-            let moved = later[word] << width | before[word] >> ((64 - width) % 64);
-            old[word] ^ later[word] ^ moved ^ new[word] ^ header[word]
-        }));
+    pub fn insert(self, kernel: Kernel, line: &mut Line, index: u32, number: u64) {
+        let (width, offset, (header, bit)) =
+            (self.width(), self.offset(index), self.header_from(line, index, number));
+        shift::<true>(kernel, line, offset, width);
+        flip_header(line, header ^ (header << 1 | bit));
+        flip_bits(line, offset, number & low_bits(width));
     }
 
     /// `number` must be at `index`.
     #[inline(always)]
-    pub fn remove(self, line: &mut Line, index: u32, number: u64) {
-        let (width, offset, old) = (self.width(), self.offset(index), words(line));
-        let (gone, later) = (bits_from(&old, offset), bits_from(&old, offset + width));
-        let after: Words = std::array::from_fn(|word| if word < 7 { later[word + 1] } else { 0 });
-        let header = self.header_change(line, index, number, false);
-        *line = line_of(std::array::from_fn(|word| {
-            let moved = later[word] >> width | after[word] << ((64 - width) % 64);
-            old[word] ^ gone[word] ^ moved ^ header[word]
-        }));
+    pub fn remove(self, kernel: Kernel, line: &mut Line, index: u32, number: u64) {
+        let (header, bit) = self.header_from(line, index, number);
+        shift::<false>(kernel, line, self.offset(index), self.width());
+        flip_header(line, header ^ (header ^ bit) >> 1);
     }
 
     /// Puts a number into the line's last slot, or takes it out. That moves no other.
     #[inline(always)]
     pub fn flip_last(self, line: &mut Line, number: u64) {
-        let (index, old) = (u32::from(self.slots) - 1, words(line));
-        let header = placed(1, index + (number >> self.width()) as u32);
-        let remainder = placed(number & low_bits(self.width()), self.offset(index));
-        *line = line_of(std::array::from_fn(|word| old[word] ^ header[word] ^ remainder[word]));
+        let index = u32::from(self.slots) - 1;
+        flip_header(line, 1 << ((index + (number >> self.width()) as u32) % 128));
+        self.flip_remainder(line, index, number & low_bits(self.width()));
     }
 
     #[inline(always)]
     pub fn flip_remainder(self, line: &mut Line, index: u32, bits: u64) {
-        let (old, bits) = (words(line), placed(bits, self.offset(index)));
-        *line = line_of(std::array::from_fn(|word| old[word] ^ bits[word]));
+        flip_bits(line, self.offset(index), bits);
     }
 
     /// The highest number of a full line.
@@ -308,21 +313,27 @@ impl LineFormat {
     pub fn encode(self, numbers: &[u64], start: u64) -> Line {
         // The padding takes the overhang of the last store.
         let (mut padded, width, mut offset) = ([0; 2 * LINE_BYTES], self.width(), self.offset(0));
-        let (mut header, mut pending) = (0u128, 0);
+        let (mut ones, mut pending) = ([0u8; 128], 0);
         for (index, number) in numbers.iter().map(|number| number - start).enumerate() {
-            header |= 1 << ((index as u64 + (number >> width)) % 128);
+            ones[(index + (number >> width) as usize) % 128] = u8::MAX;
             pending |= (number & low_bits(width)) << (offset % 8);
             padded[offset as usize / 8 % LINE_BYTES..][..8].copy_from_slice(&pending.to_le_bytes());
             (pending, offset) = (pending >> ((offset % 8 + width) & !7), offset + width);
         }
-        let mut words = words(padded.first_chunk().unwrap_or(&[0; LINE_BYTES]));
-        (words[0], words[1]) = (words[0] | header as u64, words[1] | (header >> 64) as u64);
-        line_of(words)
+        let mut line = *padded.first_chunk().unwrap_or(&[0; LINE_BYTES]);
+        let header =
+            ones.as_chunks().0.iter().map(|&bytes| u128::from(u8x16::from_array(bytes).to_bitmask()));
+        flip_header(&mut line, header.rfold(0, |later, bits| later << 16 | bits));
+        line
     }
 
     /// Whether a stored line has no more numbers than fit, and nothing after them.
     pub fn is_well_formed(self, line: &Line) -> bool {
-        self.len(line) <= self.slots.into() && bits_from(&words(line), self.offset(self.len(line))) == [0; 8]
+        self.len(line) <= self.slots.into()
+            && words(line)
+                .iter()
+                .zip(mask_from(self.offset(self.len(line))))
+                .all(|(word, mask)| word & mask == 0)
     }
 }
 
@@ -348,9 +359,9 @@ mod tests {
                     assert_eq!(copies as usize, list.iter().filter(|&&other| other == number).count());
                     assert_eq!(format.probe(kernel, &line, number).0, copies > 0);
                     if copies > 0 && random.bool() {
-                        format.remove(&mut line, index, list.remove(index as usize));
+                        format.remove(kernel, &mut line, index, list.remove(index as usize));
                     } else if !format.is_full(&line) {
-                        format.insert(&mut line, index, number);
+                        format.insert(kernel, &mut line, index, number);
                         list.insert(index as usize, number);
                     } else {
                         assert_eq!(Some(&format.last(&line)), list.last());

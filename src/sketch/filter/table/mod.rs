@@ -8,6 +8,7 @@
 //! shrinks on its own, so no step takes long or needs a large allocation. [`multiset`] has the
 //! rules for adding and deleting, and [`chunks`] the dump.
 
+pub mod batch;
 pub mod chunks;
 pub mod hint;
 pub mod layer;
@@ -16,15 +17,11 @@ pub mod multiset;
 pub mod overflow;
 pub mod repeats;
 pub mod shard;
-
-use arrayvec::ArrayVec;
+mod shift;
 
 use self::layer::{Cell, Extra, Plan, TableLayer};
-use self::shard::Spot;
 use super::batch::Hashes;
 use super::params::{self, LOOSEST_ERROR};
-use super::pending::{BATCH, Pending};
-use crate::base::cpu::Kernel;
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
@@ -80,9 +77,6 @@ pub struct Table<X: Extra> {
     missing: u64,
 }
 
-/// The shard and the spot of each item of a batch, in one layer.
-pub type Spots = ArrayVec<(usize, Spot), BATCH>;
-
 impl<X: Extra> Table<X> {
     /// Allocates an empty table, if there is room for it and for `later` bytes more.
     pub fn allocate(
@@ -123,58 +117,6 @@ impl<X: Extra> Table<X> {
         hash
     }
 
-    /// Sets `found` for each item that `holds` finds in some layer.
-    #[inline(always)]
-    pub fn look_up(
-        &self,
-        items: &[&[u8]],
-        found: &mut [bool],
-        holds: impl Fn(Kernel, &Cell<X>, Spot) -> bool,
-    ) {
-        Kernel::best().run(
-            #[inline(always)]
-            |kernel| {
-                if let ([item], [found]) = (items, &mut *found) {
-                    let hash = self.hash_one(item);
-                    for layer in self.layers.iter().rev() {
-                        let (index, spot) = layer.spot(hash);
-                        *found = *found || holds(kernel, layer.cell(index), spot);
-                    }
-                    return;
-                }
-                let (hashes, mut pending, mut spots) =
-                    (self.hashes(items), Pending::all(items.len()), Spots::new());
-                // A short batch has too few cache misses in one layer to keep memory busy.
-                if items.len() <= 32 {
-                    for layer in self.layers.iter().rev().skip(1).take_while(|layer| !layer.is_small()) {
-                        Self::prefetch::<false>(layer, &hashes, pending, &mut spots);
-                    }
-                }
-                for layer in self.layers.iter().rev() {
-                    if layer.is_small() {
-                        pending = pending.filter(
-                            #[inline(always)]
-                            |item| {
-                                let (index, spot) = layer.spot(hashes[item]);
-                                !holds(kernel, layer.cell(index), spot)
-                            },
-                        );
-                        continue;
-                    }
-                    Self::prefetch::<false>(layer, &hashes, pending, &mut spots);
-                    let mut spots = spots.iter();
-                    pending = pending.filter(
-                        #[inline(always)]
-                        |_| {
-                            spots.next().is_some_and(|&(index, spot)| !holds(kernel, layer.cell(index), spot))
-                        },
-                    );
-                }
-                Pending::all(items.len()).without(pending).for_each(|item| found[item] = true);
-            },
-        );
-    }
-
     #[inline(always)]
     pub fn hashes(&self, items: &[&[u8]]) -> Hashes {
         let mut hashes = Hashes::new();
@@ -190,30 +132,6 @@ impl<X: Extra> Table<X> {
 
     pub fn capacity(&self) -> u64 {
         self.layers.iter().map(|layer| layer.limit).sum()
-    }
-
-    /// Finds where the pending items belong in a layer, and starts to fetch those lines.
-    #[inline(always)]
-    pub fn prefetch<const WRITE: bool>(
-        layer: &TableLayer<X>,
-        hashes: &[Hash],
-        pending: Pending,
-        spots: &mut Spots,
-    ) {
-        spots.clear();
-        pending.for_each(
-            #[inline(always)]
-            |item| {
-                let (index, number) = layer.locate(hashes[item]);
-                layer.prefetch_cell(index);
-                spots.push((index, Spot::unplaced(number)));
-            },
-        );
-        for (index, spot) in spots {
-            let shard = &layer.cell(*index).shard;
-            *spot = shard.spot(spot.number);
-            if WRITE { shard.prefetch_for_write(*spot) } else { shard.prefetch(*spot) }
-        }
     }
 
     /// Appends an empty layer.
@@ -267,6 +185,22 @@ impl<X: Extra> Table<X> {
             admit(env, ((next - shard.lines().len()) * LINE_BYTES) as u64, held)?;
             shard.rebuild(plan.range, next)
         })
+    }
+
+    /// Gives a new table the contents of a whole one of the same design.
+    pub fn copy_from(&mut self, other: &Self, env: &dyn Env) -> Result<()> {
+        env::admit(env, Cost::of_bytes(other.bytes), 0)?;
+        (1..other.layers.len()).try_for_each(|_| self.grow(env))?;
+        for (depth, layer) in other.layers.iter().enumerate() {
+            self.layers[depth].distinct = layer.distinct;
+            for index in (0..layer.shards()).filter(|&index| layer.cell(index).shard.entries > 0) {
+                let Cell { shard, extra } = layer.cell(index);
+                let copy = Cell { shard: shard.duplicate()?, extra: extra.duplicate()? };
+                self.edit(depth, index, |empty, _| *empty = copy);
+            }
+        }
+        self.missing = 0;
+        Ok(())
     }
 
     /// Goes back to an empty first layer.

@@ -5,19 +5,20 @@
 //!   two items that share a number in one layer share one in every older layer too, so the deleted
 //!   item's own entry then stands for the other. Any other order would lose items.
 
+use super::batch::Places;
 use super::layer::{Cell, Extra, TableLayer};
 use super::repeats::Repeats;
 use super::shard::{MOST_ENTRIES, Spot};
-use super::{Spots, Table, admit, chunks};
+use super::{Table, admit, chunks};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::hash::Hash;
 use crate::sketch::filter::batch::AddMode;
-use crate::sketch::filter::pending::Pending;
+use crate::sketch::filter::pending::{BATCH, Pending};
 
 /// A line holds only about 11 of a distinct filter's long numbers. An empty slot then costs nearly as much as a place
-/// in the overflow, so the shards are filled further before they grow.
+/// in the overflow, so the shards of its later layers are filled further before they grow.
 const MOST_DISTINCT_LOAD: u64 = 115;
 
 #[derive(Debug)]
@@ -25,44 +26,38 @@ pub struct Multiset {
     pub table: Table<Repeats>,
     /// Adds less deletions.
     items: u64,
-    /// The load at which a shard grows.
-    most_load: u64,
+    /// The load at which a shard of a later layer grows.
+    later_load: u64,
+}
+
+#[inline(always)]
+fn has_copy(kernel: Kernel, cell: &Cell<Repeats>, spot: Spot) -> bool {
+    cell.shard.contains(kernel, spot)
 }
 
 impl Multiset {
     pub fn new(table: Table<Repeats>, is_distinct: bool) -> Self {
-        Self { table, items: 0, most_load: if is_distinct { MOST_DISTINCT_LOAD } else { 100 } }
+        Self { table, items: 0, later_load: if is_distinct { MOST_DISTINCT_LOAD } else { 100 } }
+    }
+
+    #[inline(always)]
+    fn most_load(&self, depth: usize) -> u64 {
+        if depth == 0 { 100 } else { self.later_load }
     }
 
     pub fn items(&self) -> u64 {
         self.items
     }
 
-    #[inline(always)]
-    fn contains_hashed(&self, kernel: Kernel, hash: Hash) -> bool {
-        for layer in self.table.layers.iter().rev() {
-            let (index, spot) = layer.spot(hash);
-            if layer.cell(index).shard.contains(kernel, spot) {
-                return true;
-            }
-        }
-        false
-    }
-
     pub fn contains_one(&self, item: &[u8]) -> bool {
         Kernel::best().run(
             #[inline(always)]
-            |kernel| self.contains_hashed(kernel, self.table.hash_one(item)),
+            |kernel| self.table.holds(kernel, self.table.hash_one(item), has_copy),
         )
     }
 
     pub fn contains_batch(&self, items: &[&[u8]], found: &mut [bool]) {
-        self.table.look_up(
-            items,
-            found,
-            #[inline(always)]
-            |kernel, cell, spot| cell.shard.contains(kernel, spot),
-        );
+        self.table.look_up(items, found, has_copy);
     }
 
     /// How often the item's number is there, in all layers.
@@ -87,28 +82,32 @@ impl Multiset {
         }
     }
 
+    /// Returns whether the item went in. With `only_absent` it does not if this layer has it.
     #[inline(always)]
     fn add_at(
         &mut self,
         kernel: Kernel,
-        depth: usize,
-        index: usize,
-        spot: Spot,
+        (depth, index, spot): (usize, usize, Spot),
+        only_absent: bool,
         env: &dyn Env,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let layer = &self.table.layers[depth];
-        let shard = &layer.cell(index).shard;
+        let (shard, range) = (&layer.cell(index).shard, layer.range);
         let (mut spot, number) = (shard.refresh(spot), spot.number);
         let mut found = shard.find(kernel, spot);
+        if only_absent && found.copies > 0 {
+            return Ok(false);
+        }
         if found.copies == 0 && layer.distinct >= layer.limit || shard.entries >= MOST_ENTRIES {
             return Err(Error::Full);
         }
         if found.copies == Repeats::MOST_COPIES {
-            self.table
-                .edit(depth, index, |cell, held| cell.extra.add(number, |extra| admit(env, extra, held)))?;
+            self.table.edit(depth, index, |cell, held| {
+                cell.extra.add(number, range, |extra| admit(env, extra, held))
+            })?;
         } else {
             // Once the shard has grown, the item is not refused: replicas would not repeat the growth.
-            let grows = u64::from(shard.entries) * 100 >= shard.slots() * self.most_load;
+            let grows = u64::from(shard.entries) * 100 >= shard.slots() * self.most_load(depth);
             if grows {
                 self.table.grow_shard(depth, index, env)?;
                 let shard = &self.table.layers[depth].cell(index).shard;
@@ -120,17 +119,15 @@ impl Multiset {
                 index,
                 #[inline(always)]
                 |cell, held| {
-                    cell.shard.insert(
-                        spot,
-                        found,
-                        |extra| if grows { Ok(()) } else { admit(env, extra, held) },
-                    )
+                    cell.shard.insert(kernel, spot, found, |extra| {
+                        if grows { Ok(()) } else { admit(env, extra, held) }
+                    })
                 },
             )?;
             self.table.layers[depth].distinct += u64::from(found.copies == 0);
         }
         self.items = self.items.saturating_add(1);
-        Ok(())
+        Ok(true)
     }
 
     /// Replicas never hear of an item that was refused, so a layer that was added for it has to go.
@@ -149,7 +146,9 @@ impl Multiset {
                 let depth = self.open_layer(env)?;
                 let (index, spot) = self.table.layers[depth].spot(self.table.hash_one(item));
                 self.table.layers[depth].cell(index).shard.prefetch_for_write(spot);
-                self.add_at(kernel, depth, index, spot, env).inspect_err(|_| self.undo_growth(layers))
+                self.add_at(kernel, (depth, index, spot), false, env)
+                    .map(drop)
+                    .inspect_err(|_| self.undo_growth(layers))
             },
         )
     }
@@ -167,10 +166,11 @@ impl Multiset {
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
-                let (hashes, mut spots, mut done) = (self.table.hashes(items), Spots::new(), 0);
+                let (hashes, mut done) = (self.table.hashes(items), 0);
                 while done < items.len() {
-                    // Checked first, so that no layer is added for an item that is then left out.
-                    if mode.only_absent && self.contains_hashed(kernel, hashes[done]) {
+                    // No layer is added for an item that is then left out.
+                    let is_full = self.table.layers.iter().all(|layer| layer.distinct >= layer.limit);
+                    if mode.only_absent && is_full && self.table.holds(kernel, hashes[done], has_copy) {
                         done += 1;
                         continue;
                     }
@@ -179,26 +179,90 @@ impl Multiset {
                         Err(error) => return Some((done, error)),
                     };
                     let layer = &self.table.layers[depth];
-                    let room =
-                        layer.limit.saturating_sub(layer.distinct).max(1).min((items.len() - done) as u64);
-                    Table::prefetch::<true>(layer, &hashes[done..], Pending::all(room as usize), &mut spots);
-                    for &(index, spot) in &spots {
-                        if !(mode.only_absent && self.contains_hashed(kernel, hashes[done])) {
-                            match self.add_at(kernel, depth, index, spot, env) {
-                                Ok(()) => added[done] = true,
-                                Err(Error::Full) if mode.past_full => {}
-                                Err(error) => {
-                                    self.undo_growth(layers);
-                                    return Some((done, error));
-                                }
-                            }
-                        }
-                        done += 1;
+                    let end = done
+                        + layer.limit.saturating_sub(layer.distinct).max(1).min((items.len() - done) as u64)
+                            as usize;
+                    if let Err((at, error)) =
+                        self.add_to_layer(kernel, depth, &hashes[done..end], &mut added[done..end], mode, env)
+                    {
+                        self.undo_growth(layers);
+                        return Some((done + at, error));
                     }
+                    done = end;
                 }
                 None
             },
         )
+    }
+
+    /// The layer has room for all of the items, or there is only one. The order of adds makes no difference to a
+    /// layer, so those that meet a line with a free slot go first.
+    #[inline(always)]
+    fn add_to_layer(
+        &mut self,
+        kernel: Kernel,
+        depth: usize,
+        hashes: &[Hash],
+        added: &mut [bool],
+        mode: AddMode,
+        env: &dyn Env,
+    ) -> Result<(), (usize, Error)> {
+        let (mut pending, mut places) = (Pending::all(hashes.len()), Places::new());
+        for (_, other) in
+            self.table.layers.iter().enumerate().filter(|&(other, _)| mode.only_absent && other != depth)
+        {
+            pending = other.lacking(kernel, hashes, pending, has_copy);
+        }
+        let (most_load, layer) = (self.most_load(depth), &mut self.table.layers[depth]);
+        layer.place(hashes, pending, &mut places);
+        let (has_room, mut inserted, mut new) = (layer.distinct < layer.limit, 0, 0);
+        let mut left = layer.write_open_lines(
+            &places,
+            #[inline(always)]
+            |Cell { shard, .. }, place| {
+                if !has_room
+                    || u64::from(shard.entries) * 100 >= shard.slots() * most_load
+                    || shard.entries >= MOST_ENTRIES
+                {
+                    return false;
+                }
+                let Some(line) = shard.open_line(kernel, place.spot, 0) else { return false };
+                match line.copies {
+                    1.. if mode.only_absent => return true,
+                    Repeats::MOST_COPIES.. => return false,
+                    copies => (inserted, new) = (inserted + 1, new + u64::from(copies == 0)),
+                }
+                line.insert(0);
+                added[place.item()] = true;
+                true
+            },
+        );
+        (layer.distinct, self.items) = (layer.distinct + new, self.items.saturating_add(inserted));
+        left.for_each(
+            #[inline(always)]
+            |at| layer.cell(places[at].shard()).extra.prefetch(places[at].spot.number),
+        );
+        while let Some(place) = left.pop().map(|at| places[at]) {
+            match self.add_at(kernel, (depth, place.shard(), place.spot), mode.only_absent, env) {
+                Ok(went_in) => added[place.item()] = went_in,
+                Err(Error::Full) if mode.past_full => {}
+                Err(error) => {
+                    self.take_back(depth, &hashes[place.item()..], &mut added[place.item()..]);
+                    return Err((place.item(), error));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes the adds that went ahead of an item which was then refused.
+    #[cold]
+    fn take_back(&mut self, depth: usize, hashes: &[Hash], added: &mut [bool]) {
+        for (&hash, added) in hashes.iter().zip(added).filter(|(_, added)| **added) {
+            *added = false;
+            let (index, spot) = self.table.layers[depth].spot(hash);
+            self.delete_at(Kernel::best(), depth, index, spot);
+        }
     }
 
     /// Takes one copy of a number out of a layer, and says whether there was one.
@@ -216,8 +280,8 @@ impl Multiset {
             index,
             #[inline(always)]
             |Cell { shard, extra }, _| {
-                if found.copies < Repeats::MOST_COPIES || !extra.remove(number) {
-                    shard.remove(spot, found);
+                if found.copies < Repeats::MOST_COPIES || !extra.remove(number, range) {
+                    shard.remove(kernel, spot, found);
                     shard.shrink(range);
                 }
             },
@@ -258,20 +322,39 @@ impl Multiset {
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
-                let (hashes, mut spots) = (self.table.hashes(items), Spots::new());
-                let mut pending = Pending::all(items.len());
+                let (hashes, mut places) = (self.table.hashes(items), Places::new());
+                let (mut pending, mut missed) = (Pending::all(items.len()), [false; BATCH]);
                 for depth in (0..self.table.layers.len()).rev() {
-                    let layer = &self.table.layers[depth];
-                    Table::prefetch::<true>(layer, &hashes, pending, &mut spots);
-                    let mut spots = spots.iter();
-                    pending = pending.filter(
+                    let (layer, mut removed) = (&mut self.table.layers[depth], 0);
+                    layer.place(&hashes, pending, &mut places);
+                    let left = layer.write_open_lines(
+                        &places,
                         #[inline(always)]
-                        |_| {
-                            spots
-                                .next()
-                                .is_some_and(|&(index, spot)| !self.delete_at(kernel, depth, index, spot))
+                        |Cell { shard, .. }, place| {
+                            let shrinks = shard.is_sparse_with(shard.entries.saturating_sub(1));
+                            let Some(line) = shard.open_line(kernel, place.spot, 0) else { return false };
+                            missed[place.item()] = line.copies == 0;
+                            match line.copies {
+                                0 => {}
+                                1 if !shrinks => {
+                                    line.remove();
+                                    removed += 1;
+                                }
+                                _ => return false,
+                            }
+                            true
                         },
                     );
+                    (layer.distinct, self.items) =
+                        (layer.distinct - removed, self.items.saturating_sub(removed));
+                    left.for_each(
+                        #[inline(always)]
+                        |at| {
+                            missed[places[at].item()] =
+                                !self.delete_at(kernel, depth, places[at].shard(), places[at].spot)
+                        },
+                    );
+                    pending = Pending::of(&missed);
                 }
                 Pending::all(items.len()).without(pending).for_each(|item| deleted[item] = true);
                 if pending.len() < items.len() {
@@ -291,6 +374,12 @@ impl Multiset {
     pub fn clear(&mut self) {
         self.table.clear();
         self.items = 0;
+    }
+
+    /// Gives a new multiset the contents of a whole one of the same design.
+    pub fn copy_from(&mut self, other: &Self, env: &dyn Env) -> Result<()> {
+        self.items = other.items;
+        self.table.copy_from(&other.table, env)
     }
 
     pub fn load_chunk(&mut self, cursor: u64, data: &[u8], env: &dyn Env) -> Result<bool> {

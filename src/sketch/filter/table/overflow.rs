@@ -1,4 +1,6 @@
-//! The numbers that did not fit in a shard's lines, as a sorted array of packed bytes.
+//! A sorted array of numbers as packed bytes, for those that did not fit in a shard's lines.
+
+use std::hint::select_unpredictable;
 
 use bytemuck::Zeroable;
 
@@ -34,6 +36,10 @@ impl Overflow {
         Ok(overflow)
     }
 
+    pub fn duplicate(&self) -> Result<Self> {
+        Ok(Self { block: self.block.as_deref().map(boxed::copy).transpose()?, ..*self })
+    }
+
     #[inline(always)]
     pub fn packed(&self) -> &[u8] {
         &self.block()[..self.len() * usize::from(self.width)]
@@ -60,7 +66,7 @@ impl Overflow {
     }
 
     #[inline(always)]
-    pub fn bytes_for(&self, len: usize) -> usize {
+    fn bytes_for(&self, len: usize) -> usize {
         if len == 0 { 0 } else { size_class((len - 1) * usize::from(self.width) + 8) }
     }
 
@@ -96,29 +102,40 @@ impl Overflow {
     /// How many numbers are lower than `number`, which belongs to line `line` of `lines`.
     #[inline(always)]
     pub fn rank(&self, number: u64, line: usize, lines: usize) -> usize {
-        const STEP: usize = 8;
-        let (block, width) = (self.block(), usize::from(self.width));
-        let Some(last) = self.len().checked_sub(1) else { return 0 };
-        // Indexes past the end read the last number again. No load below waits for another.
-        let is_lower = |index: usize| {
-            let word =
-                block[index.min(last) * width..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-            word & self.mask() < number
-        };
-        let lower_of =
-            |first: usize, step: usize| (0..STEP).filter(|count| is_lower(first + count * step)).count();
-        let mut first = self.guess(line, lines).saturating_sub(STEP * STEP / 2);
-        loop {
-            match lower_of(first, STEP) {
-                0 if first == 0 => return 0,
-                0 => first = first.saturating_sub(STEP * (STEP - 1)),
-                STEP if first < last => first += STEP * (STEP - 1),
-                steps => {
-                    let first = first + (steps - 1) * STEP;
-                    return (first + lower_of(first, 1)).min(self.len());
-                }
-            }
+        const NEAR: usize = 64;
+        let first = self.guess(line, lines).saturating_sub(NEAR / 2);
+        let is_near = self.len() > 0
+            && ((first == 0) | self.is_lower(first.saturating_sub(1), number))
+                & ((first + NEAR > self.len()) | !self.is_lower(first + NEAR - 1, number));
+        if is_near {
+            self.search(first, NEAR, number)
+        } else {
+            self.search(0, (self.len() + 1).next_power_of_two(), number)
         }
+    }
+
+    /// The array must not be empty. An index past its end reads the last number again.
+    #[inline(always)]
+    fn is_lower(&self, index: usize, number: u64) -> bool {
+        let at = index.min(self.len() - 1) * usize::from(self.width);
+        self.block().get(at..at + 8).and_then(<[u8]>::first_chunk).map_or(0, |word| u64::from_le_bytes(*word))
+            & self.mask()
+            < number
+    }
+
+    /// The rank of a number, which is known to be one of `span` from `first` on. `span` is a power of two.
+    #[inline(always)]
+    fn search(&self, mut first: usize, span: usize, number: u64) -> usize {
+        for bit in (0..span.ilog2()).rev() {
+            first += select_unpredictable(self.is_lower(first + (1 << bit) - 1, number), 1 << bit, 0);
+        }
+        first.min(self.len())
+    }
+
+    /// The bytes that one more number takes.
+    #[inline(always)]
+    pub fn next_step(&self) -> usize {
+        self.bytes_for(self.len() + 1).saturating_sub(self.bytes())
     }
 
     /// Sets the length, and keeps the numbers that it still covers.

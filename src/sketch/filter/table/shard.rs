@@ -70,6 +70,33 @@ pub struct Found {
     pub copies: u32,
 }
 
+/// A number's place in a line that has a free slot. A change there needs no memory, and cannot fail.
+pub struct OpenLine<'a> {
+    kernel: Kernel,
+    line: &'a mut Line,
+    entries: &'a mut u32,
+    format: LineFormat,
+    offset: u64,
+    index: u32,
+    pub copies: u32,
+}
+
+impl OpenLine<'_> {
+    /// `tag` goes into the low bits that the search ignored.
+    #[inline(always)]
+    pub fn insert(self, tag: u64) {
+        self.format.insert(self.kernel, self.line, self.index, self.offset | tag);
+        *self.entries += 1;
+    }
+
+    /// There must be a copy.
+    #[inline(always)]
+    pub fn remove(self) {
+        self.format.remove(self.kernel, self.line, self.index, self.offset);
+        *self.entries -= 1;
+    }
+}
+
 /// The range of numbers that each of `lines` covers. Eight numbers in a row always share a line.
 fn line_range(range: u64, lines: usize) -> u64 {
     range.div_ceil(lines as u64).next_multiple_of(8)
@@ -143,8 +170,13 @@ impl Shard {
     pub fn prefetch_for_write(&self, spot: Spot) {
         self.prefetch(spot);
         if !self.busy_overflow().is_empty() {
-            self.overflow.prefetch(spot.line, self.lines().len());
+            self.prefetch_overflow(spot);
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_overflow(&self, spot: Spot) {
+        self.overflow.prefetch(spot.line, self.lines().len().max(1));
     }
 
     #[inline(always)]
@@ -160,6 +192,25 @@ impl Shard {
             return self.overflow.get(self.overflow_rank(spot.number, spot)) == Some(spot.number);
         }
         present
+    }
+
+    /// The spot's line and its place there, if that line has a free slot and the search is a quick one.
+    #[inline(always)]
+    pub fn open_line(&mut self, kernel: Kernel, spot: Spot, ignored: u64) -> Option<OpenLine<'_>> {
+        let (format, line) = (self.format, self.lines.as_deref_mut()?.get_mut(spot.line)?);
+        if format.is_full(line) {
+            return None;
+        }
+        let (Position { index, copies }, is_long) = format.find_quickly(kernel, line, spot.offset, ignored);
+        (!is_long).then_some(OpenLine {
+            kernel,
+            line,
+            entries: &mut self.entries,
+            format,
+            offset: spot.offset,
+            index,
+            copies,
+        })
     }
 
     #[inline(always)]
@@ -207,11 +258,16 @@ impl Shard {
 
     /// Adds a number to a shard that has lines. `admit` is asked before more memory is taken.
     #[inline(always)]
-    pub fn insert(&mut self, spot: Spot, found: Found, admit: impl FnOnce(u64) -> Result<()>) -> Result<()> {
+    pub fn insert(
+        &mut self,
+        kernel: Kernel,
+        spot: Spot,
+        found: Found,
+        admit: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<()> {
         let format = self.format;
         if format.is_full(self.line_mut(spot)) {
-            let extra =
-                self.overflow.bytes_for(self.overflow.len() + 1).saturating_sub(self.overflow.bytes());
+            let extra = self.overflow.next_step();
             if extra > 0 {
                 admit(extra as u64)?;
             }
@@ -223,21 +279,21 @@ impl Shard {
             self.overflow.insert(self.overflow_rank(pushed_out, spot), pushed_out)?;
             format.flip_last(self.line_mut(spot), last);
         }
-        format.insert(self.line_mut(spot), found.in_line.index, spot.offset);
+        format.insert(kernel, self.line_mut(spot), found.in_line.index, spot.offset);
         self.entries += 1;
         Ok(())
     }
 
     /// Removes one copy of a number that was found.
     #[inline(always)]
-    pub fn remove(&mut self, spot: Spot, found: Found) {
+    pub fn remove(&mut self, kernel: Kernel, spot: Spot, found: Found) {
         self.entries -= 1;
         if let Some(index) = found.in_overflow.filter(|_| found.copies > found.in_line.copies) {
             return self.overflow.remove(index);
         }
         let (format, start) = (self.format, spot.number - spot.offset);
         let was_full = format.is_full(self.line_mut(spot));
-        format.remove(self.line_mut(spot), found.in_line.index, spot.offset);
+        format.remove(kernel, self.line_mut(spot), found.in_line.index, spot.offset);
         if was_full {
             let first = self.overflow_rank(start, spot);
             if let Some(next) = self.overflow.get(first).filter(|next| next - start < self.line_range) {
@@ -332,9 +388,14 @@ impl Shard {
     /// Gives memory back if enough numbers have gone.
     #[inline(always)]
     pub fn shrink(&mut self, range: u64) {
-        if u64::from(self.entries) * 100 < self.slots() * SHRINK_BELOW_LOAD {
+        if self.is_sparse_with(self.entries) {
             self.take_fewer_lines(range);
         }
+    }
+
+    #[inline(always)]
+    pub fn is_sparse_with(&self, entries: u32) -> bool {
+        u64::from(entries) * 100 < self.slots() * SHRINK_BELOW_LOAD
     }
 
     fn take_fewer_lines(&mut self, range: u64) {
@@ -377,6 +438,14 @@ impl Shard {
         let shard = Self::with_format(range, format, stored.lines().len(), &numbers)?;
         let same = shard.lines == stored.lines && shard.overflow.packed() == stored.overflow.packed();
         Ok(same.then_some((shard, distinct)))
+    }
+
+    pub fn duplicate(&self) -> Result<Self> {
+        Ok(Self {
+            lines: self.lines.as_deref().map(boxed::copy).transpose()?,
+            overflow: self.overflow.duplicate()?,
+            ..*self
+        })
     }
 
     pub fn defragment(&mut self, mover: &mut impl Mover) {

@@ -11,7 +11,7 @@ use crate::base::memory::cache::LINE_BYTES;
 use crate::sketch::filter::slices::first_live;
 use crate::sketch::filter::table::admit;
 use crate::sketch::filter::table::layer::{Cell, Extra};
-use crate::sketch::filter::table::shard::{self, Shard, Spot};
+use crate::sketch::filter::table::shard::{self, OpenLine, Shard, Spot};
 
 pub const TAGS: u64 = 8;
 const TAG_MASK: u64 = TAGS - 1;
@@ -54,7 +54,11 @@ impl Extra for Span {
         out.put_u64_le(self.0);
     }
 
-    fn take(input: &mut &[u8], shard: &Shard) -> Result<Self> {
+    fn duplicate(&self) -> Result<Self> {
+        Ok(*self)
+    }
+
+    fn take(input: &mut &[u8], shard: &Shard, _: u64) -> Result<Self> {
         let (span, numbers) = (Self(input.try_get_u64_le()?), shard.numbers()?);
         let sound = numbers.iter().all(|&number| span.slice_of(number) <= span.newest())
             && numbers.is_sorted_by(|a, b| a / TAGS < b / TAGS);
@@ -66,6 +70,26 @@ impl Extra for Span {
 pub type Dated = (u64, u64);
 
 impl Cell<Span> {
+    /// Adds a new item in `slice` if that only changes its line, and says whether it did.
+    #[inline(always)]
+    pub fn put_quickly(&mut self, kernel: Kernel, spot: Spot, slice: u64) -> bool {
+        let (shard, oldest) = (&mut self.shard, self.extra.oldest());
+        if shard.is_full()
+            || shard.entries >= shard::MOST_ENTRIES
+            || shard.entries == 0
+            || slice.wrapping_sub(oldest) >= TAGS
+        {
+            return false;
+        }
+        let Some(line @ OpenLine { copies: 0, .. }) = shard.open_line(kernel, spot.with_tag(0), TAG_MASK)
+        else {
+            return false;
+        };
+        line.insert(slice & TAG_MASK);
+        self.extra = Span::new(oldest, slice);
+        true
+    }
+
     /// The slice in which the spot's item was last added, expired or not.
     #[inline(always)]
     pub fn last_add(&self, kernel: Kernel, spot: Spot) -> Option<u64> {
@@ -147,7 +171,7 @@ impl Cell<Span> {
                     spot = self.shard.refresh(spot);
                     found = self.shard.find_ignoring(kernel, spot, TAG_MASK);
                 }
-                self.shard.insert(spot.with_tag(slice & TAG_MASK), found, |_| Ok(()))?;
+                self.shard.insert(kernel, spot.with_tag(slice & TAG_MASK), found, |_| Ok(()))?;
             }
         }
         self.extra = Span::new(oldest, slice);

@@ -9,10 +9,11 @@ use crate::base::memory::cost::Cost;
 use crate::sketch::filter::batch::{Hashes, Outcome};
 use crate::sketch::filter::pending::Pending;
 use crate::sketch::filter::slices::{SLICES, first_live};
+use crate::sketch::filter::table::batch::Places;
 use crate::sketch::filter::table::chunks::{self, Taken};
 use crate::sketch::filter::table::layer::{Cell, TableLayer};
 use crate::sketch::filter::table::shard::Spot;
-use crate::sketch::filter::table::{Design, Spots, Table};
+use crate::sketch::filter::table::{Design, Table};
 
 /// The live entries of a layer, by tag. The counts of expired slices are 0.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,9 +28,9 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn add(&mut self, slice: u64) {
-        self.by_tag[(slice % TAGS) as usize] += 1;
-        self.total += 1;
+    fn add(&mut self, slice: u64, entries: u64) {
+        self.by_tag[(slice % TAGS) as usize] += entries;
+        self.total += entries;
     }
 
     #[inline(always)]
@@ -120,6 +121,10 @@ impl Large {
                 break;
             }
         }
+        self.drop_empty_layers();
+    }
+
+    pub fn drop_empty_layers(&mut self) {
         self.table.drop_empty_layers(|_| true);
         self.tallies.truncate(self.table.layers.len());
     }
@@ -134,13 +139,23 @@ impl Large {
         result
     }
 
-    /// Puts a cell in an empty place, and counts those of its entries that are live in `slice`.
+    /// Gives a new table the contents of a whole one of the same design.
+    pub fn copy_from(&mut self, other: &Self, env: &dyn Env) -> Result<()> {
+        (self.tallies, self.unswept) = (other.tallies.clone(), other.unswept);
+        self.table.copy_from(&other.table, env)
+    }
+
+    /// Puts a cell in the place of another, and counts those of its entries that are live in `slice`.
     pub fn set_cell(&mut self, depth: usize, index: usize, cell: Cell<Span>, slice: u64) {
         self.tallies.resize(self.table.layers.len(), Tally::default());
-        cell.live(slice).for_each(|entry| self.tallies[depth].add(entry.1));
+        self.table.layers[depth]
+            .cell(index)
+            .live(slice)
+            .for_each(|entry| self.tallies[depth].take(entry.1, 1));
+        cell.live(slice).for_each(|entry| self.tallies[depth].add(entry.1, 1));
         self.unswept =
             self.unswept.max(if cell.has_expired_entries(slice) { self.table.shards() } else { 0 });
-        self.edit(depth, index, |empty, _| *empty = cell);
+        self.edit(depth, index, |old, _| *old = cell);
     }
 
     /// Takes a chunk in. Its entries may be newer than the header, which moves `slice` on, but not past
@@ -189,27 +204,65 @@ impl Large {
         Kernel::best().run(
             #[inline(always)]
             |kernel| {
-                let (mut hashes, mut spots, mut added) = (Hashes::new(), Spots::new(), Outcome::default());
+                let (mut hashes, mut places, mut added) = (Hashes::new(), Places::new(), Outcome::default());
                 match items {
                     [item] => hashes.push(self.table.hash_one(item)),
                     _ => hashes = self.table.hashes(items),
                 }
-                // The first layer comes last, so its spots are kept.
+                // The first layer comes last, so its places are kept.
+                let mut left = Pending::all(items.len());
                 for layer in self.table.layers.iter().rev() {
-                    Table::prefetch::<true>(layer, &hashes, Pending::all(items.len()), &mut spots);
+                    layer.place(&hashes, left, &mut places);
                 }
-                for ((&hash, &first), new) in hashes.iter().zip(&spots).zip(new) {
-                    match self.add_one(kernel, hash, first, slice, &env, &mut added.growths) {
+                if let ([layer], [tally]) = (&mut *self.table.layers, &mut self.tallies[..])
+                    && tally.total + items.len() as u64 <= layer.limit
+                {
+                    left = layer.write_open_lines(
+                        &places,
+                        #[inline(always)]
+                        |cell, place| cell.put_quickly(kernel, place.spot, slice),
+                    );
+                    let quick = Pending::all(items.len()).without(left);
+                    quick.for_each(|item| new[item] = true);
+                    tally.add(slice, quick.len() as u64);
+                    (layer.distinct, added.changed) =
+                        (layer.distinct + quick.len() as u64, !quick.is_empty());
+                }
+                while let Some(at) = left.pop() {
+                    match self.add_one(
+                        kernel,
+                        hashes[at],
+                        (places[at].shard(), places[at].spot),
+                        slice,
+                        &env,
+                        &mut added.growths,
+                    ) {
                         Ok(last) => {
-                            (*new, added.changed) = (last.is_none(), added.changed | (last != Some(slice)))
+                            (new[at], added.changed) = (last.is_none(), added.changed | (last != Some(slice)))
                         }
-                        Err(error) => return Outcome { error: Some(error), ..added },
+                        Err(error) => {
+                            self.take_back(&hashes[at..], &mut new[at..], slice);
+                            return Outcome { done: at, error: Some(error), ..added };
+                        }
                     }
-                    added.done += 1;
                 }
-                added
+                Outcome { done: items.len(), ..added }
             },
         )
+    }
+
+    /// Undoes the adds that went ahead of an item which was then refused.
+    #[cold]
+    fn take_back(&mut self, hashes: &[Hash], new: &mut [bool], slice: u64) {
+        for (&hash, new) in hashes.iter().zip(new).filter(|(_, new)| **new) {
+            let (index, spot) = self.table.layers[0].spot(hash);
+            let spot = spot.with_tag(slice % TAGS);
+            self.edit(0, index, |Cell { shard, .. }, _| {
+                shard.remove(Kernel::best(), spot, shard.find(Kernel::best(), spot))
+            });
+            self.tallies[0].take(slice, 1);
+            *new = false;
+        }
     }
 
     /// Returns the slice of the item's last add, if it was live. `first` is its spot in the first layer.
@@ -268,7 +321,7 @@ impl Large {
         )?;
         let (last, tally) = (last.filter(is_live), &mut self.tallies[depth]);
         last.inspect(|&last| tally.take(last, 1));
-        tally.add(slice);
+        tally.add(slice, 1);
         Ok(latest.max(last))
     }
 }

@@ -155,7 +155,7 @@ impl Window {
                 items,
                 found,
                 #[inline(always)]
-                |kernel, cell, spot| cell.last_add(kernel, spot) >= Some(first),
+                |kernel: Kernel, cell: &Cell<Span>, spot| cell.last_add(kernel, spot) >= Some(first),
             ),
             Entries::Small(cell) => Kernel::best().run(
                 #[inline(always)]
@@ -239,6 +239,19 @@ impl Window {
         let mut large = Large::allocate(self.design(), env)?;
         large.set_cell(0, 0, cell.clone(), self.slice);
         Ok(large)
+    }
+
+    /// A copy of a whole window. Like a new one, it needs room for its size at capacity.
+    pub fn duplicate(&self, env: &dyn Env) -> Result<Self> {
+        let mut copy = Self { entries: None, ..*self };
+        if self.entries.is_some() {
+            copy.expect_chunks(env)?;
+            match (self.entries(), copy.enlarge(env)?) {
+                (Entries::Large(ours), theirs) => theirs.copy_from(ours, env)?,
+                (Entries::Small(cell), _) => copy.entries = Some(Box::new(Entries::Small(cell.clone()))),
+            }
+        }
+        Ok(copy)
     }
 
     /// Frees the table if it is empty or has just one shard. That shard becomes [`Entries::Small`].
