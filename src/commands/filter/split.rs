@@ -95,34 +95,19 @@ impl<'a> Bulk<'a> {
 
     #[inline(always)]
     pub fn items(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let has_gaps = matches!(self.split, Split::Lines);
-        self.records().filter(move |record| !(record.is_empty() && has_gaps))
+        self.records(true)
     }
 
     #[inline(always)]
-    fn records(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let mut split = self.split;
-        let text = if matches!(split, Split::Lines) { without_mark(self.data) } else { self.data };
-        let (mut ends, mut start) = (text::positions(text, *b"\n"), 0);
-        std::iter::from_fn(move || match &mut split {
-            Split::Width(width) => {
-                let record = text.get(start..)?.get(..width.get())?;
-                start += record.len();
-                Some(record)
-            }
-            Split::Lengths(lengths) => {
-                let record =
-                    text.get(start..)?.get(..u32::from_le_bytes(*lengths.split_off_first()?) as usize)?;
-                start += record.len();
-                Some(record)
-            }
-            Split::Lines => {
-                let end = ends.next().or((start < text.len()).then_some(text.len()))?;
-                let line = &text[start..end];
-                start = end + 1;
-                Some(line.strip_suffix(b"\r").unwrap_or(line))
-            }
-        })
+    fn records(&self, skips_empty_lines: bool) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let text = if matches!(self.split, Split::Lines) { without_mark(self.data) } else { self.data };
+        Records {
+            text,
+            start: 0,
+            split: self.split,
+            line_ends: text::positions(text, *b"\n"),
+            skips_empty_lines,
+        }
     }
 
     /// The same call with only its first `items`.
@@ -134,7 +119,7 @@ impl<'a> Bulk<'a> {
             other => other,
         };
         let first = Self { data: &self.data[..end], split, places: 0 };
-        Self { places: first.records().count(), ..first }
+        Self { places: first.records(false).count(), ..first }
     }
 
     /// One bit for each place, most significant first, from one answer for each item.
@@ -148,11 +133,44 @@ impl<'a> Bulk<'a> {
             return whole.iter().copied().chain(last).map(pack).collect();
         }
         let mut bitmap = vec![0; self.places.div_ceil(8)];
-        let places = self.records().enumerate().filter(|(_, record)| !record.is_empty());
+        let places = self.records(false).enumerate().filter(|(_, record)| !record.is_empty());
         for ((place, _), &answer) in places.zip(answers) {
             bitmap.view_bits_mut::<Msb0>().set(place, answer);
         }
         bitmap
+    }
+}
+
+/// A type of its own, so that `next` is sure to be inlined.
+struct Records<'a, E> {
+    text: &'a [u8],
+    start: usize,
+    split: Split<'a>,
+    line_ends: E,
+    skips_empty_lines: bool,
+}
+
+impl<'a, E: Iterator<Item = usize>> Iterator for Records<'a, E> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let text = self.text;
+        let len = match &mut self.split {
+            Split::Width(width) => width.get(),
+            Split::Lengths(lengths) => u32::from_le_bytes(*lengths.split_off_first()?) as usize,
+            Split::Lines => loop {
+                let end = self.line_ends.next().or((self.start < text.len()).then_some(text.len()))?;
+                let line = &text[std::mem::replace(&mut self.start, end + 1)..end];
+                let line = line.strip_suffix(b"\r").unwrap_or(line);
+                if !(line.is_empty() && self.skips_empty_lines) {
+                    return Some(line);
+                }
+            },
+        };
+        let record = text.get(self.start..)?.get(..len)?;
+        self.start += len;
+        Some(record)
     }
 }
 

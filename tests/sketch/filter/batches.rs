@@ -1,6 +1,8 @@
 use bloomline::base::error::Error;
 use bloomline::sketch::filter::Filter;
 use bloomline::sketch::filter::batch::Answers;
+use bloomline::sketch::filter::cf::DeletableFilter;
+use bloomline::sketch::filter::cf_params::CfParams;
 use bloomline::sketch::filter::params::Params;
 
 use super::{native, redisbloom, windowed};
@@ -64,4 +66,25 @@ fn a_refused_growth_step_keeps_the_items_before_it() {
     let added = world.add(&mut filter, 0..10_000).len();
     assert_eq!((filter.counts(&world).items, filter.counts(&world).layers), (3100, 5));
     assert_eq!(world.present(&filter, 0..added as u64), added);
+}
+
+/// A batch is not written in its order, so a refusal has to undo the items that went ahead.
+#[test]
+fn a_batch_that_is_refused_midway_leaves_just_the_items_before_the_refusal() {
+    fn check(mut filter: impl Filter, memory: u64) {
+        let tight = World { memory, ..World::default() };
+        let taken = tight.add(&mut filter, 0..50_000).len();
+        assert!(taken < 50_000);
+        assert_eq!(
+            (tight.present(&filter, 0..taken as u64), tight.present(&filter, 0..50_000)),
+            (taken, taken)
+        );
+    }
+    for memory in (20_000..200_000).step_by(9000) {
+        let (world, seed) = (World::default(), Some(memory));
+        let params = CfParams { capacity: 50_000, error: 1e-10, seed, ..CfParams::DEFAULT };
+        check(DeletableFilter::create(&params, &world).unwrap(), memory);
+        let window = std::num::NonZeroU32::new(60);
+        check(world.create(Params { capacity: 300, error: 1e-10, seed, window, ..Params::DEFAULT }), memory);
+    }
 }

@@ -5,7 +5,7 @@
 //!   two items that share a number in one layer share one in every older layer too, so the deleted
 //!   item's own entry then stands for the other. Any other order would lose items.
 
-use super::batch::Places;
+use super::batch::{Lookup, Places};
 use super::layer::{Cell, Extra, TableLayer};
 use super::repeats::Repeats;
 use super::shard::{MOST_ENTRIES, Spot};
@@ -30,9 +30,11 @@ pub struct Multiset {
     later_load: u64,
 }
 
+/// A closure, because a function that is passed by its name is not compiled for the kernel that calls it.
 #[inline(always)]
-fn has_copy(kernel: Kernel, cell: &Cell<Repeats>, spot: Spot) -> bool {
-    cell.shard.contains(kernel, spot)
+fn has_copy() -> impl Lookup<Repeats> {
+    #[inline(always)]
+    |kernel: Kernel, cell: &Cell<Repeats>, spot| cell.shard.contains(kernel, spot)
 }
 
 impl Multiset {
@@ -52,12 +54,12 @@ impl Multiset {
     pub fn contains_one(&self, item: &[u8]) -> bool {
         Kernel::best().run(
             #[inline(always)]
-            |kernel| self.table.holds(kernel, self.table.hash_one(item), has_copy),
+            |kernel| self.table.holds(kernel, self.table.hash_one(item), has_copy()),
         )
     }
 
     pub fn contains_batch(&self, items: &[&[u8]], found: &mut [bool]) {
-        self.table.look_up(items, found, has_copy);
+        self.table.look_up(items, found, has_copy());
     }
 
     /// How often the item's number is there, in all layers.
@@ -170,7 +172,7 @@ impl Multiset {
                 while done < items.len() {
                     // No layer is added for an item that is then left out.
                     let is_full = self.table.layers.iter().all(|layer| layer.distinct >= layer.limit);
-                    if mode.only_absent && is_full && self.table.holds(kernel, hashes[done], has_copy) {
+                    if mode.only_absent && is_full && self.table.holds(kernel, hashes[done], has_copy()) {
                         done += 1;
                         continue;
                     }
@@ -211,7 +213,7 @@ impl Multiset {
         for (_, other) in
             self.table.layers.iter().enumerate().filter(|&(other, _)| mode.only_absent && other != depth)
         {
-            pending = other.lacking(kernel, hashes, pending, has_copy);
+            pending = other.lacking(kernel, hashes, pending, has_copy());
         }
         let (most_load, layer) = (self.most_load(depth), &mut self.table.layers[depth]);
         layer.place(hashes, pending, &mut places);
@@ -261,7 +263,11 @@ impl Multiset {
         for (&hash, added) in hashes.iter().zip(added).filter(|(_, added)| **added) {
             *added = false;
             let (index, spot) = self.table.layers[depth].spot(hash);
-            self.delete_at(Kernel::best(), depth, index, spot);
+            let found = self.table.layers[depth].cell(index).shard.find(Kernel::best(), spot);
+            // The shard keeps its lines, as it does on a replica that never had the item.
+            self.table.edit(depth, index, |cell, _| cell.shard.remove(Kernel::best(), spot, found));
+            self.table.layers[depth].distinct -= u64::from(found.copies == 1);
+            self.items -= 1;
         }
     }
 

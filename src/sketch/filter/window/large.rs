@@ -225,8 +225,7 @@ impl Large {
                     let quick = Pending::all(items.len()).without(left);
                     quick.for_each(|item| new[item] = true);
                     tally.add(slice, quick.len() as u64);
-                    (layer.distinct, added.changed) =
-                        (layer.distinct + quick.len() as u64, !quick.is_empty());
+                    layer.distinct += quick.len() as u64;
                 }
                 while let Some(at) = left.pop() {
                     match self.add_one(
@@ -242,11 +241,12 @@ impl Large {
                         }
                         Err(error) => {
                             self.take_back(&hashes[at..], &mut new[at..], slice);
-                            return Outcome { done: at, error: Some(error), ..added };
+                            let changed = added.changed || new.contains(&true);
+                            return Outcome { done: at, changed, error: Some(error), ..added };
                         }
                     }
                 }
-                Outcome { done: items.len(), ..added }
+                Outcome { done: items.len(), changed: added.changed || new.contains(&true), ..added }
             },
         )
     }

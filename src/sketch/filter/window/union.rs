@@ -73,10 +73,10 @@ impl Window {
             if before().eq(entries.iter().copied()) {
                 continue;
             }
-            let Plan { range, limit, .. } = (1..=depth).try_fold(self.design().first, Plan::next)?;
+            let Plan { range, limit, .. } = self.plan_of(depth)?;
             live.resize(live.len().max(depth + 1), 0);
             live[depth] += (entries.len() - before().count()) as u64;
-            if live[depth] > limit || entries.len() > MOST_ENTRIES as usize {
+            if entries.len() > MOST_ENTRIES as usize {
                 return Err(Error::MergeOverflow { items: live[depth], capacity: limit });
             }
             let cell = Cell::of(range, &entries)?;
@@ -84,7 +84,18 @@ impl Window {
             held += cell.bytes();
             changes.push((depth, index, cell));
         }
+        // A layer that was loaded under writes may be over its limit already.
+        for (depth, &items) in live.iter().enumerate() {
+            let capacity = self.plan_of(depth)?.limit;
+            if items > capacity {
+                return Err(Error::MergeOverflow { items, capacity });
+            }
+        }
         Ok(changes)
+    }
+
+    fn plan_of(&self, depth: usize) -> Result<Plan> {
+        (1..=depth).try_fold(self.design().first, Plan::next)
     }
 
     fn cell(&self, depth: usize, index: usize) -> Option<&Cell<Span>> {

@@ -10,7 +10,7 @@ fn info_has_a_selector_for_each_field() {
     client.run("CF.RESERVE f 1000 BUCKETSIZE 4 MAXITERATIONS 9 EXPANSION 3 ERROR 0.001 SEED 7");
     client.run("CF.INSERT f ITEMS a a b c; CF.DEL f c");
     let all: HashMap<String, String> = client.get("CF.INFO f ALL");
-    assert_eq!((all.len(), client.get::<HashMap<String, u64>>("CF.INFO f").len()), (13, 8));
+    assert_eq!((all.len(), client.get::<HashMap<String, u64>>("CF.INFO f").len()), (14, 8));
     let mut resp3 = Client::connect(&server.url(3)).unwrap();
     for (selector, name, expected) in [
         ("Size", "Size", None),
@@ -22,6 +22,7 @@ fn info_has_a_selector_for_each_field() {
         ("EXPANSION", "Expansion rate", Some("4")),
         ("MAXITERATIONS", "Max iterations", Some("9")),
         ("CAPACITY", "Capacity", Some("1000")),
+        ("DISTINCT", "Distinct", Some("0")),
         ("ERROR", "Error rate", Some("0.001")),
         ("CURRENTERROR", "Current error rate", None),
         ("SEED", "Seed", Some("7")),
