@@ -39,11 +39,23 @@ pub fn add<F: FilterFamily>(
     items: Items,
     mode: AddMode,
 ) -> Result<(Answers, Option<Error>)> {
+    if records::any_open() {
+        add_and_record(slot, options, items, mode)
+    } else {
+        add_and_commit(slot, options, items, mode)
+    }
+}
+
+#[cold]
+fn add_and_record<F: FilterFamily>(
+    slot: Slot<F>,
+    options: &F::Options,
+    items: Items,
+    mode: AddMode,
+) -> Result<(Answers, Option<Error>)> {
     let (server, key) = (slot.server(), slot.key_name());
     let outcome = add_and_commit(slot, options, items, mode);
-    if records::any_open() {
-        record::note_add(server, key, items, mode, outcome.as_ref().map(|(answers, _)| &answers[..]));
-    }
+    record::note_add(server, key, items, mode, outcome.as_ref().map(|(answers, _)| &answers[..]));
     outcome
 }
 
@@ -76,11 +88,11 @@ fn add_and_commit<F: FilterFamily>(
         }
     };
 
-    let format = filter.format();
+    let (format, has_listeners) = (filter.format(), server.has_listeners());
     let add = Add {
         format,
         copies_may_differ: filter.may_be_sized_by_settings() || host::scripts_may_have_diverged(),
-        has_options: *options != F::Options::default(),
+        has_options: has_listeners && *options != F::Options::default(),
         names_time: options.time().or(options.renewal_time()).is_some() || options.no_renew(),
         created,
         advanced: times.advanced,
@@ -90,10 +102,10 @@ fn add_and_commit<F: FilterFamily>(
         stopped: outcome.error.is_some(),
     };
     let (replication, events) = (replicate::decide(add), events::<F>(add, outcome.growths));
-    if !events.is_empty() || replication != Replication::Nothing && server.has_listeners() {
+    if !events.is_empty() || replication != Replication::Nothing && has_listeners {
         let spelt = match replication {
             Replication::Nothing | Replication::Verbatim => None,
-            _ if !server.has_listeners() => None,
+            _ if !has_listeners => None,
             Replication::Header => Some(Spelt::header(filter)),
             Replication::Advance => Some(Spelt::advance(times.first)),
             Replication::Items => Some(Spelt::items(filter, add, times, items, &answers)),
