@@ -61,10 +61,11 @@ impl Size {
     }
 }
 
-/// Each cell has `CELL` bytes.
 #[derive(Debug)]
-pub struct Grid<const CELL: usize> {
+pub struct Grid {
     pub size: Size,
+    /// The bytes of a cell.
+    pub cell: usize,
     /// 2^64 / width, rounded up, with which two multiplications give a remainder.
     inverse: u64,
     bits: Bits,
@@ -79,28 +80,28 @@ pub struct Spot<'a> {
     pub fingerprint: u32,
 }
 
-impl<const CELL: usize> Grid<CELL> {
-    fn of(size: Size, bits: Bits) -> Self {
-        Self { size, inverse: (u64::MAX / size.width).wrapping_add(1), bits }
+impl Grid {
+    fn of(size: Size, cell: usize, bits: Bits) -> Self {
+        Self { size, cell, inverse: (u64::MAX / size.width).wrapping_add(1), bits }
     }
 
     /// An empty grid, if there is room for it and for `more`.
-    pub fn allocate(size: Size, more: Cost, env: &dyn Env) -> Result<Self> {
-        let mut bits = Bits::planned(size.bytes(CELL).ok_or(Error::TooLarge { most: MAX_BYTES })?);
+    pub fn allocate(size: Size, cell: usize, more: Cost, env: &dyn Env) -> Result<Self> {
+        let mut bits = Bits::planned(size.bytes(cell).ok_or(Error::TooLarge { most: MAX_BYTES })?);
         env.check_string(bits.len() as u64)?;
         env::admit(env, Cost::of_block(bits.len() as u64) + more, 0)?;
-        bits.allocate().map(|()| Self::of(size, bits))
+        bits.allocate().map(|()| Self::of(size, cell, bits))
     }
 
     /// Takes over stored cells.
-    pub fn adopt(size: Size, cells: Box<[u8]>) -> Result<Self> {
-        let fits = size.bytes(CELL) == Some(cells.len());
-        fits.then(|| Self::of(size, Bits::adopt(cells)))
+    pub fn adopt(size: Size, cell: usize, cells: Box<[u8]>) -> Result<Self> {
+        let fits = size.bytes(cell) == Some(cells.len());
+        fits.then(|| Self::of(size, cell, Bits::adopt(cells)))
             .ok_or(Error::Damaged("the cells do not fit the width and depth"))
     }
 
     pub fn duplicate(&self, more: Cost, env: &dyn Env) -> Result<Self> {
-        let mut copy = Self::allocate(self.size, more, env)?;
+        let mut copy = Self::allocate(self.size, self.cell, more, env)?;
         copy.bits.bytes_mut().copy_from_slice(self.bytes());
         Ok(copy)
     }
@@ -109,13 +110,14 @@ impl<const CELL: usize> Grid<CELL> {
         self.bits.bytes()
     }
 
+    /// `CELL` must be the grid's own size of a cell.
     #[inline(always)]
-    pub fn cells(&self) -> &[[u8; CELL]] {
+    pub fn cells<const CELL: usize>(&self) -> &[[u8; CELL]] {
         self.bits.bytes().as_chunks().0
     }
 
     #[inline(always)]
-    pub fn cells_mut(&mut self) -> &mut [[u8; CELL]] {
+    pub fn cells_mut<const CELL: usize>(&mut self) -> &mut [[u8; CELL]] {
         self.bits.bytes_mut().as_chunks_mut().0
     }
 
@@ -134,7 +136,7 @@ impl<const CELL: usize> Grid<CELL> {
 
     #[inline(always)]
     pub fn locator(&self) -> Locator {
-        let fetch = (self.bits.len() >= FETCH_FROM).then(|| (self.bytes().as_ptr().addr(), CELL));
+        let fetch = (self.bits.len() >= FETCH_FROM).then(|| (self.bytes().as_ptr().addr(), self.cell));
         Locator { size: self.size, inverse: self.inverse, fetch }
     }
 }
@@ -217,7 +219,7 @@ mod tests {
         for _ in 0..500 {
             let most = 1 << random.u8(..36);
             let size = Size { width: random.u64(1..=most), depth: random.u64(1..200) };
-            let locator = Grid::<4>::of(size, Bits::adopt(Box::default())).locator();
+            let locator = Grid::of(size, 4, Bits::adopt(Box::default())).locator();
             let items: Vec<Vec<u8>> =
                 (0..random.usize(1..40)).map(|len| (0..len).map(|_| random.u8(..)).collect()).collect();
             let mut seen = Vec::new();

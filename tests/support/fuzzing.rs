@@ -125,8 +125,10 @@ pub fn sketch_rdb(input: &[u8]) {
     let items = || [&b""[..], b"a", b"item:1", b"a"].into_iter();
     match input {
         [0, value @ ..] => try_out(value, |sketch: &mut CountMin, _| {
-            sketch.increment(items(), &[1, 2, 3, u64::MAX], drop);
-            sketch.query(items(), |estimate| assert!(estimate > 0));
+            let mut is_refused = false;
+            sketch.increment(items(), &[1, 2, 3, i64::MAX], |estimate| is_refused |= estimate.is_err());
+            sketch.query(items(), |estimate| assert!(estimate > 0 || is_refused));
+            sketch.increment(items(), &[-1, -3, -i64::MAX, 1], drop);
             let _ = sketch.merge(&[(None, 3), (None, -2)], false);
         }),
         [1, value @ ..] => try_out(value, |list: &mut TopK, _| {

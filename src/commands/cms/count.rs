@@ -8,7 +8,8 @@ use crate::base::error::{Error, Result};
 use crate::commands::sketches::{self, INCREMENTS, integer};
 use crate::commands::syntax::{ITEM, KEY, non_empty};
 use crate::host::{Access, Arg, Call, Change, Command, List, Replicate, Reply};
-use crate::sketch::count_min::{CountMin, FULL};
+use crate::sketch::count_min::counter::USUAL_BYTES;
+use crate::sketch::count_min::{CountMin, Excess};
 
 pub(super) fn commands() -> Vec<Command> {
     vec![
@@ -33,26 +34,28 @@ fn increment<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let mut slot = call.write::<CountMin>(key)?;
     let sketch = slot.value()?.ok_or(MISSING)?;
     let (mut increments, mut estimates) =
-        (SmallVec::<[u64; 16]>::with_capacity(pairs.len()), List::with_capacity(pairs.len()));
+        (SmallVec::<[i64; 16]>::with_capacity(pairs.len()), List::with_capacity(pairs.len()));
     for [_, increment] in pairs {
         let increment = integer(increment).ok_or(Error::Message("CMS: Cannot parse number"))?;
-        increments.push(increment.try_into().or(Err(Error::Message("CMS: Number cannot be negative")))?);
+        increments.push(
+            Some(increment).filter(|&it| it > i64::MIN).ok_or(Error::Message("CMS: invalid increment"))?,
+        );
     }
+    // An estimate is never negative, so such numbers stand for errors here.
     sketch.increment(pairs.iter().map(|[item, _]| item.bytes()), &increments, |estimate| {
-        estimates.push(estimate.into())
+        estimates.push(estimate.map_or_else(|excess| -1 - excess as i64, |estimate| estimate as i64))
     });
     slot.commit(Change::in_place(Replicate::Verbatim, &[c"cms.incrby"]));
     // An error in a reply to the primary would count as a write that has failed.
-    if !estimates.contains(&FULL.into()) || server.is_replay() {
+    if estimates.iter().all(|&estimate| estimate >= 0) || server.is_replay() {
         return Ok(Reply::Integers(estimates, None));
     }
-    let overflow = || Reply::Error(Error::Message("CMS: INCRBY overflow"));
-    Ok(Reply::Array(
-        estimates
-            .iter()
-            .map(|&it| if it == FULL.into() { overflow() } else { Reply::Integer(it as u64) })
-            .collect(),
-    ))
+    let reply = |&estimate: &i64| match estimate {
+        0.. => Reply::Integer(estimate as u64),
+        _ if estimate == -1 - Excess::Overflow as i64 => Reply::Error(Error::Message("CMS: INCRBY overflow")),
+        _ => Reply::Error(Error::Message("CMS: INCRBY underflow")),
+    };
+    Ok(Reply::Array(estimates.iter().map(reply).collect()))
 }
 
 #[inline(always)]
@@ -61,7 +64,7 @@ fn query<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let mut estimates = List::with_capacity(non_empty(items)?.len());
     call.read::<CountMin>(key)?
         .ok_or(MISSING)?
-        .query(items.iter().map(Arg::bytes), |estimate| estimates.push(estimate.into()));
+        .query(items.iter().map(Arg::bytes), |estimate| estimates.push(estimate as i64));
     Ok(Reply::Integers(estimates, None))
 }
 
@@ -69,5 +72,10 @@ fn info<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
     let [key] = call.args() else { return Err(Error::Arity) };
     let sketch = call.read::<CountMin>(key)?.ok_or(MISSING)?;
     let figures = [sketch.dimensions().width, sketch.dimensions().depth, sketch.count()];
-    Ok(Reply::Figures(&[c"width", c"depth", c"count"], figures.into_iter().collect()))
+    // Older clients fail on a fourth field.
+    let cell = Some(sketch.cell_bytes()).filter(|&bytes| bytes != USUAL_BYTES).map(|bytes| bytes as u64);
+    Ok(Reply::Figures(
+        &[c"width", c"depth", c"count", c"cell_size"],
+        figures.into_iter().chain(cell).collect(),
+    ))
 }

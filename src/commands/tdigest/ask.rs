@@ -78,7 +78,7 @@ fn answers<A, T: Copy>(
     let summary = call.read::<TDigest>(key)?.ok_or(MISSING)?.summary();
     for word in words {
         let asked = parse(word)?;
-        answers.push(summary.map_or(if_empty, |summary| answer(summary, asked)));
+        answers.push(summary.as_ref().map_or(if_empty, |summary| answer(summary, asked)));
     }
     Ok(answers)
 }
@@ -89,18 +89,24 @@ fn quantile<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         quantile @ 0.0..=1.0 => Ok(quantile),
         _ => Err(Error::Message("ERR T-Digest: quantile should be in [0,1]")),
     };
-    answers(call, parse, Summary::quantile, f64::NAN).map(Reply::Doubles)
+    answers(call, parse, |summary, at| summary.quantile(at), f64::NAN).map(Reply::Doubles)
 }
 
 #[inline(always)]
 fn cdf<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
-    answers(call, |word| double(word, "ERR T-Digest: error parsing cdf"), Summary::cdf, f64::NAN)
-        .map(Reply::Doubles)
+    answers(
+        call,
+        |word| double(word, "ERR T-Digest: error parsing cdf"),
+        |summary, value| summary.cdf(value),
+        f64::NAN,
+    )
+    .map(Reply::Doubles)
 }
 
 #[inline(always)]
 fn rank<'c, const REVERSE: bool>(call: &'c mut Call) -> Result<Reply<'c>> {
-    let answer = if REVERSE { Summary::reverse_rank } else { Summary::rank };
+    let answer =
+        |summary: &Summary, value| if REVERSE { summary.reverse_rank(value) } else { summary.rank(value) };
     Ok(Reply::Integers(
         answers(call, |word| double(word, "ERR T-Digest: error parsing value"), answer, NO_RANK)?,
         None,
@@ -113,8 +119,13 @@ fn by_rank<'c, const REVERSE: bool>(call: &'c mut Call) -> Result<Reply<'c>> {
         let rank = integer(word).ok_or(Error::Message("ERR T-Digest: error parsing rank"))?;
         rank.try_into().or(Err(Error::Message("ERR T-Digest: rank needs to be non negative")))
     };
-    answers(call, parse, if REVERSE { Summary::by_reverse_rank } else { Summary::by_rank }, f64::NAN)
-        .map(Reply::Doubles)
+    answers(
+        call,
+        parse,
+        |summary, rank| if REVERSE { summary.by_reverse_rank(rank) } else { summary.by_rank(rank) },
+        f64::NAN,
+    )
+    .map(Reply::Doubles)
 }
 
 fn end<'c, const GREATEST: bool>(call: &'c mut Call) -> Result<Reply<'c>> {

@@ -1,6 +1,7 @@
 //! The weighted sum of count-min sketches.
 
-use super::{CELL_BYTES, CountMin, FULL, MOST_COUNT};
+use super::counter::{self, USUAL_BYTES, for_its_size};
+use super::{CountMin, MOST_COUNT};
 use crate::base::cpu::Kernel;
 use crate::base::error::{Error, Result};
 
@@ -14,14 +15,21 @@ pub type Term<'a> = (Option<&'a CountMin>, i64);
 /// Works out the sums of the cells from `start` on, and says whether all fit in a counter. Unless `lenient`,
 /// nothing may be taken from or with a full counter, whose true count is not known.
 #[inline(always)]
-fn sum_block(destination: &CountMin, terms: &[Term], start: usize, sums: &mut [i64], lenient: bool) -> bool {
-    let cannot_wrap = terms.iter().map(|term| u128::from(term.1.unsigned_abs())).sum::<u128>() < 1 << 31;
-    let subtracts = !lenient && terms.iter().any(|term| term.1 < 0);
+fn sum_block<const CELL: usize>(
+    destination: &CountMin,
+    terms: &[Term],
+    start: usize,
+    sums: &mut [i64],
+    lenient: bool,
+) -> bool {
+    let cannot_wrap =
+        CELL < 8 && terms.iter().map(|term| u128::from(term.1.unsigned_abs())).sum::<u128>() < 1 << 31;
+    let subtracts = CELL == USUAL_BYTES && !lenient && terms.iter().any(|term| term.1 < 0);
     let mut fits = true;
     sums.fill(0);
     for &(source, weight) in terms.iter().filter(|term| term.1 != 0) {
-        let cells: &[[u8; CELL_BYTES]] = &source.unwrap_or(destination).grid.cells()[start..][..sums.len()];
-        let pairs = sums.iter_mut().zip(cells.iter().map(|&cell| i64::from(u32::from_le_bytes(cell))));
+        let cells: &[[u8; CELL]] = &source.unwrap_or(destination).grid.cells()[start..][..sums.len()];
+        let pairs = sums.iter_mut().zip(cells.iter().map(|&cell| counter::read(cell) as i64));
         if cannot_wrap {
             pairs.for_each(|(sum, cell)| *sum += cell * weight);
         } else {
@@ -30,9 +38,9 @@ fn sum_block(destination: &CountMin, terms: &[Term], start: usize, sums: &mut [i
                 (*sum, fits) = (next.unwrap_or(0), fits & next.is_some());
             }
         }
-        fits &= !subtracts || cells.iter().fold(0, |most, &cell| u32::from_le_bytes(cell).max(most)) < FULL;
+        fits &= !subtracts || !cells.iter().fold(false, |full, &cell| full | (cell == [u8::MAX; CELL]));
     }
-    fits && sums.iter().fold(0, |high, sum| high | sum >> 32) == 0
+    fits && sums.iter().fold(0, |bits, &sum| bits | sum as u64) <= counter::most(CELL)
 }
 
 impl CountMin {
@@ -42,6 +50,9 @@ impl CountMin {
         if terms.iter().any(|term| term.0.is_some_and(|source| source.grid.size != self.grid.size)) {
             return Err(Error::Message("CMS: width/depth is not equal"));
         }
+        if terms.iter().any(|term| term.0.is_some_and(|source| source.grid.cell != self.grid.cell)) {
+            return Err(Error::Message("CMS: cell_size is not equal"));
+        }
         let count = terms.iter().try_fold(0i64, |sum, &(source, weight)| {
             (source.unwrap_or(self).count() as i64).checked_mul(weight)?.checked_add(sum)
         });
@@ -49,22 +60,25 @@ impl CountMin {
             .and_then(|count| count.try_into().ok())
             .or(lenient.then_some(MOST_COUNT))
             .ok_or(OVERFLOW)?;
-        let (mut sums, len) = ([0; BLOCK], self.grid.cells().len());
+        for_its_size!(self.merge_cells(terms, lenient)).map(|()| self.count = count)
+    }
+
+    fn merge_cells<const CELL: usize>(&mut self, terms: &[Term], lenient: bool) -> Result<()> {
+        let (mut sums, len) = ([0; BLOCK], self.grid.cells::<CELL>().len());
         let blocks = || (0..len).step_by(BLOCK).map(|start| (start, BLOCK.min(len - start)));
         Kernel::best().run(
             #[inline(always)]
             |_| {
                 for (start, len) in blocks() {
-                    if !sum_block(self, terms, start, &mut sums[..len], lenient) {
+                    if !sum_block::<CELL>(self, terms, start, &mut sums[..len], lenient) {
                         return Err(OVERFLOW);
                     }
                 }
                 for (start, len) in blocks() {
-                    sum_block(self, terms, start, &mut sums[..len], true);
-                    let cells = self.grid.cells_mut()[start..].iter_mut();
-                    cells.zip(&sums[..len]).for_each(|(cell, &sum)| *cell = (sum as u32).to_le_bytes());
+                    sum_block::<CELL>(self, terms, start, &mut sums[..len], true);
+                    let cells = self.grid.cells_mut::<CELL>()[start..].iter_mut();
+                    cells.zip(&sums[..len]).for_each(|(cell, &sum)| *cell = counter::write(sum as u64));
                 }
-                self.count = count;
                 Ok(())
             },
         )

@@ -1,8 +1,18 @@
-//! The RDB type `CMSk-TYPE`: the width, the depth and the count as unsigned values, then the cells as a string.
+//! The RDB type `CMSk-TYPE`. All fields are unsigned values but the cells, which are a string.
+//!
+//! ```text
+//! encoding 0:                  width, depth, count, cells of 4 bytes
+//! encoding 1, only loaded:     width, depth, count, bytes of a cell, cells
+//! encoding 0 for other cells:  0, then the fields of encoding 1
+//! ```
+//!
+//! The server saves a value under the type that loaded it, with one encoding for all. So the last form has to be
+//! in encoding 0 too. Its fourth field is no string, which makes any other reader refuse it.
 
 use super::CountMin;
+use super::counter::{self, USUAL_BYTES};
 use crate::base::env::{self, Env};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::memory::block::{Block, Mover};
 use crate::base::memory::cost::Cost;
 use crate::sketch::grid::{Grid, Size};
@@ -13,17 +23,31 @@ impl Stored for CountMin {
     const RDB_TYPES: &'static [RdbType] = &[RdbType { name: c"CMSk-TYPE", encoding: 0 }];
 
     fn save(&self, out: &mut dyn RdbWriter) {
-        [self.grid.size.width, self.grid.size.depth, self.count]
-            .into_iter()
-            .for_each(|field| out.unsigned(field));
+        let Size { width, depth } = self.grid.size;
+        let fields = [0, width, depth, self.count, self.grid.cell as u64];
+        fields[if self.grid.cell == USUAL_BYTES { 1..4 } else { 0..5 }]
+            .iter()
+            .for_each(|&field| out.unsigned(field));
         out.bytes(self.grid.bytes());
     }
 
-    fn load(rdb_type: RdbType, encoding: u64, input: &mut dyn RdbReader, env: &dyn Env) -> Result<Self> {
-        rdb_type.check_encoding(encoding)?;
-        let (size, count) = (Size { width: input.unsigned()?, depth: input.unsigned()? }, input.unsigned()?);
-        env::admit(env, Cost::of_block(size.bytes(super::CELL_BYTES).unwrap_or(0) as u64), 0)?;
-        Ok(Self { grid: Grid::adopt(size, input.bytes()?)?, count })
+    fn load(_: RdbType, encoding: u64, input: &mut dyn RdbReader, env: &dyn Env) -> Result<Self> {
+        let (width, names_cell) = match (encoding, input.unsigned()?) {
+            (0, 0) => (input.unsigned()?, true),
+            (0 | 1, width) => (width, encoding == 1),
+            _ => return Err(Error::UnknownEncoding(encoding)),
+        };
+        let (size, count) = (Size { width, depth: input.unsigned()? }, input.unsigned()?);
+        let cell = if names_cell { input.unsigned()? as usize } else { USUAL_BYTES };
+        if !counter::SIZES.contains(&cell) {
+            return Err(Error::Damaged("a cell must have 1, 2, 4 or 8 bytes"));
+        }
+        env::admit(env, Cost::of_block(size.bytes(cell).unwrap_or(0) as u64), 0)?;
+        let grid = Grid::adopt(size, cell, input.bytes()?)?;
+        if cell == 8 && grid.cells::<8>().iter().any(|&cell| counter::read(cell) > counter::most(8)) {
+            return Err(Error::Damaged("a cell is out of range"));
+        }
+        Ok(Self { grid, count })
     }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {

@@ -5,13 +5,10 @@
 //! doubles: weight, waiting weight         doubles: each node's mean, then each node's weight
 //! ```
 //!
-//! The format has no room for waiting nodes, and RedisBloom compresses before it saves. A copy that is loaded
-//! would then differ from the digest that goes on. So all nodes are saved as they are, in order, and a
-//! waiting weight of -0 says that they have yet to be compressed. RedisBloom reads that as 0.
+//! The format has no room for waiting nodes, so a digest is compressed before it is saved. Release 0.2.0 saved all
+//! nodes as they were, in order, with a waiting weight of -0 to say that they had yet to be compressed.
 
-use std::cell::{OnceCell, RefCell};
-
-use super::{MOST_WEIGHT, Node, TDigest, capacity, sweep};
+use super::{EXACT_WEIGHT, MOST_WEIGHT, Node, State, TDigest, capacity, sweep};
 use crate::base::env::{self, Env};
 use crate::base::error::{Error, Result};
 use crate::base::memory::block::{Block, Mover};
@@ -52,14 +49,13 @@ impl Stored for TDigest {
     const RDB_TYPES: &'static [RdbType] = &[RdbType { name: c"TDIS-TYPE", encoding: 0 }];
 
     fn save(&self, out: &mut dyn RdbWriter) {
-        [self.compression as f64, self.min, self.max].into_iter().for_each(|field| out.double(field));
-        [self.capacity() as u64, self.len as u64, 0, self.compressions]
+        let state = self.compressed();
+        let State { compression, ref nodes, weight, compressions, min, max, .. } = *state;
+        [compression as f64, min, max].into_iter().for_each(|field| out.double(field));
+        [state.capacity() as u64, nodes.len() as u64, 0, compressions]
             .into_iter()
             .for_each(|field| out.unsigned(field));
-        [self.weight as f64, if self.waits { -0.0 } else { 0.0 }]
-            .into_iter()
-            .for_each(|field| out.double(field));
-        let nodes = self.sorted();
+        [weight as f64, 0.0].into_iter().for_each(|field| out.double(field));
         nodes.iter().for_each(|node| out.double(node.mean));
         nodes.iter().for_each(|node| out.double(node.weight));
     }
@@ -88,9 +84,9 @@ impl Stored for TDigest {
         if (count, waiting_weight) == (0, 1.0) {
             nodes.push(Node { mean: min, weight: 1.0 });
         }
-        let mut digest = Self { compressions, ..Self::empty(compression as u64) };
+        let empty = State { compressions, ..State::empty(compression as u64) };
         if nodes.is_empty() {
-            return Ok(digest);
+            return Ok(Self(empty.into()));
         }
         // RedisBloom's means overflow when values near 1e308 are joined. Those nodes go to an end.
         let mut has_overflowed = false;
@@ -105,46 +101,36 @@ impl Stored for TDigest {
         check(sound, "the nodes are out of order")?;
         nodes.iter_mut().for_each(|node| node.mean = node.mean.clamp(min, max) + 0.0);
         sweep::sort(&mut nodes, 0);
-        (digest.len, digest.weight) = (nodes.len(), sweep::weight(&nodes));
-        let (merged, waits) = ((digest.len, digest.weight), waiting_weight.is_sign_negative());
-        Ok(Self { nodes: RefCell::new(nodes.into()), merged, waits, min, max, ..digest })
+        nodes.shrink_to_fit();
+        let (weight, waits) = (sweep::weight(&nodes), waiting_weight.is_sign_negative());
+        Ok(Self(State { merged: (nodes.len(), weight), nodes, weight, waits, min, max, ..empty }.into()))
     }
 
     fn duplicate(&self, env: &dyn Env) -> Result<Self> {
-        env::admit(env, Cost::of_bytes(self.size()), 0)?;
-        Ok(Self {
-            nodes: RefCell::new(self.nodes.borrow()[..self.len].into()),
-            summary: OnceCell::new(),
-            sorted: self.sorted.clone(),
-            ..*self
-        })
+        env::admit(env, Cost::of_bytes(self.size()), 0).map(|()| Self(self.0.clone()))
     }
 
     fn size(&self) -> u64 {
-        let summary = self.summary.get().map_or(0, |summary| summary.bytes());
-        overhead::<Self>().bytes + (size_of_val(&**self.nodes.borrow()) + summary) as u64
+        overhead::<Self>().bytes + self.0.borrow().bytes()
     }
 
     fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
         std::iter::empty()
     }
 
+    /// Covers only what does not depend on when the digest was compressed.
     fn digest(&self, mut digest: impl FnMut(&[u8])) {
-        let fields =
-            [self.compression, self.compressions, self.waits.into(), self.min.to_bits(), self.max.to_bits()];
-        digest(fields.map(u64::to_le_bytes).as_flattened());
+        let State { compression, weight, min, max, .. } = *self.0.borrow();
         digest(
-            &self
-                .sorted()
-                .iter()
-                .flat_map(|node| [node.mean, node.weight])
-                .flat_map(f64::to_le_bytes)
-                .collect::<Vec<_>>(),
+            [compression, weight.min(EXACT_WEIGHT), min.to_bits(), max.to_bits()]
+                .map(u64::to_le_bytes)
+                .as_flattened(),
         );
     }
 
     fn defragment(&mut self, mover: &mut impl Mover) {
-        self.summary.take();
-        *self.nodes.get_mut() = mover.shift(std::mem::take(self.nodes.get_mut()));
+        let state = self.0.get_mut();
+        state.centres = Vec::new();
+        state.nodes = mover.shift(std::mem::take(&mut state.nodes).into_boxed_slice()).into();
     }
 }

@@ -3,14 +3,16 @@
 //! A node's values are taken to lie evenly around its centre, which is the weight before it plus half of
 //! its own. A node of weight 1 is one exact value, and so are the least and the greatest.
 
+use std::cell::Ref;
+
 use super::Node;
 use super::sweep::between;
 
 #[derive(Debug)]
-pub struct Summary {
+pub struct Summary<'a> {
     /// In order, and never empty.
-    nodes: Vec<Node>,
-    centres: Vec<f64>,
+    nodes: Ref<'a, [Node]>,
+    centres: Ref<'a, [f64]>,
     total: f64,
     min: f64,
     max: f64,
@@ -30,22 +32,11 @@ fn exact_part(node: Node) -> f64 {
     if node.weight == 1.0 { 0.5 } else { 0.0 }
 }
 
-impl Summary {
-    pub(super) fn new(nodes: Vec<Node>, (min, max): (f64, f64)) -> Self {
-        let mut total = 0.0;
-        let centre = |node: &Node| {
-            total += node.weight;
-            total - node.weight / 2.0
-        };
-        Self { centres: nodes.iter().map(centre).collect(), nodes, total, min, max }
-    }
-
-    pub(super) fn nodes(&self) -> &[Node] {
-        &self.nodes
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&self.nodes[..]) + size_of_val(&self.centres[..])
+impl<'a> Summary<'a> {
+    #[inline(always)]
+    pub(super) fn new(nodes: Ref<'a, [Node]>, centres: Ref<'a, [f64]>, (min, max): (f64, f64)) -> Self {
+        let total = centres[nodes.len() - 1] + nodes[nodes.len() - 1].weight / 2.0;
+        Self { nodes, centres, total, min, max }
     }
 
     fn ends(&self) -> (Node, Node) {
@@ -162,8 +153,11 @@ impl Summary {
     pub fn trimmed_mean(&self, low: f64, high: f64) -> f64 {
         let (low, high) = ((self.total * low).floor(), (self.total * high).ceil());
         let parts = || {
-            let starts =
-                self.nodes.iter().zip(&self.centres).map(|(node, centre)| (node, centre - node.weight / 2.0));
+            let starts = self
+                .nodes
+                .iter()
+                .zip(&*self.centres)
+                .map(|(node, centre)| (node, centre - node.weight / 2.0));
             starts.take_while(|(_, before)| *before < high).map(|(node, before)| {
                 (node.mean, (node.weight - (low - before).max(0.0).min(node.weight)).min(high - before))
             })

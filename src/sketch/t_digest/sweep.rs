@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{MOST_WEIGHT, Node};
+use super::{EXACT_WEIGHT, MOST_WEIGHT, Node};
 
 /// Doubles are in the order of these integers, which are quicker to sort. It also turns them back.
 #[inline(always)]
@@ -48,7 +48,8 @@ pub fn join(nodes: &mut [Node], weight: u64, compression: f64) -> usize {
     let room_at = |position: u64| {
         let share = (position.min(MOST_WEIGHT) as i64) as f64 / total;
         // Past 2^53 a double cannot tell the last positions from the end, and their nodes would never join.
-        share * if weight < 1 << 53 { 1.0 - share } else { weight.saturating_sub(position) as f64 / total }
+        share
+            * if weight < EXACT_WEIGHT { 1.0 - share } else { weight.saturating_sub(position) as f64 / total }
     };
     // Positions are summed as integers, so that rounding cannot take them past the end.
     let (mut room, mut end) = (0.0, current.whole_weight());

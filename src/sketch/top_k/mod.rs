@@ -49,7 +49,7 @@ impl TopKParams {
 
 #[derive(Debug)]
 pub struct TopK {
-    grid: Grid<CELL_BYTES>,
+    grid: Grid,
     heap: Heap,
     decay: Decay,
 }
@@ -57,7 +57,7 @@ pub struct TopK {
 impl TopK {
     pub fn new(TopKParams { k, size, decay }: TopKParams, env: &dyn Env) -> Result<Self> {
         Ok(Self {
-            grid: Grid::allocate(size, Heap::cost(k), env)?,
+            grid: Grid::allocate(size, CELL_BYTES, Heap::cost(k), env)?,
             heap: Heap::new(k)?,
             decay: Decay::new(decay, 0),
         })

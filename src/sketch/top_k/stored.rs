@@ -63,7 +63,7 @@ impl Stored for TopK {
             .filter(|&it| it > 0.0 && it <= 1.0)
             .ok_or(Error::Damaged("the decay is out of range"))?;
         env::admit(env, Cost::of_block(size.bytes(CELL_BYTES).unwrap_or(0) as u64) + Heap::cost(k), 0)?;
-        let (grid, slots) = (Grid::adopt(size, input.bytes()?)?, input.bytes()?);
+        let (grid, slots) = (Grid::adopt(size, CELL_BYTES, input.bytes()?)?, input.bytes()?);
         if slots.len() != k as usize * SLOT_BYTES {
             return Err(Error::Damaged("the slots do not fit k"));
         }

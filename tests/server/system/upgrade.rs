@@ -25,6 +25,7 @@ const OLD_FEATURES: &[&str] = &[
     "COPY cf cf-cleared; CF.CLEAR cf-cleared; CF.ADD cf-cleared e",
     "BF.RECORD added token START; BF.ADD added b; CF.RECORD added token STOP",
     "CMS.INITBYDIM cms 20 3; CMS.INCRBY cms a 3 b 4; CMS.INITBYPROB cms-other 0.1 0.1; CMS.INCRBY cms-other c 1",
+    "CMS.INITBYDIM cms-usual 20 3 CELL_SIZE 4; CMS.INITBYPROB cms-likely 0.1 0.1 CELL_SIZE 4",
     "COPY cms cms-merged; CMS.MERGE cms-merged 2 cms cms-merged WEIGHTS 2 3",
     "TOPK.RESERVE topk 2; TOPK.ADD topk a b c a; TOPK.RESERVE topk-tight 2 2 2 0.9",
     "TOPK.INCRBY topk-tight a 20 b 30 c 900 d 50 e 100000; TOPK.ADD topk-tight a b c d e f g h",
@@ -51,6 +52,9 @@ const OLD_NATIVE_FEATURES: &[&str] = &[
 /// replicated as a command that 0.2.0 knows and then refuses.
 const NEW_FEATURES: &[&str] = &[
     "BF.BULKADD f WINDOW 9999 NORENEW WIDTH 1 aa",
+    "CMS.INITBYDIM f 10 2 CELL_SIZE 1",
+    "CMS.INITBYPROB f 0.1 0.1 CELL_SIZE 8",
+    "CMS.INITBYDIM f 10 2; CMS.INCRBY f a 2 a -1",
     "CF.RESERVE f 100 DISTINCT",
     "CF.INSERT f DISTINCT ITEMS a a",
     "CF.BULKADD f DISTINCT WIDTH 1 aa",

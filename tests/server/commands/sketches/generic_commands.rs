@@ -32,11 +32,14 @@ fn replicas_and_files_end_equal_whenever_the_values_were_read_or_saved() {
         client.rewrite_aof();
         work(&mut client, &mut random);
         assert_same(&replica, &primary);
-        let answers = |client: &mut Client| client.get::<Vec<String>>("TDIGEST.QUANTILE d 0.1 0.5 0.99");
-        let (digest, before) = (client.digest(), answers(&mut client));
+        // Reads compress a digest, so its copies agree only within its error, which is wide at compression 20.
+        let shares = |client: &mut Client| client.get::<[f64; 4]>("TDIGEST.CDF d 5.5 20.5 35.5 200.5");
+        let (digest, before) = (client.digest(), shares(&mut client));
         let mut restarted = primary.restart();
-        assert_eq!((restarted.digest(), answers(&mut restarted)), (digest, before.clone()));
-        assert_eq!(answers(&mut replica.client()), before);
+        assert_eq!(restarted.digest(), digest);
+        for copy in [shares(&mut restarted), shares(&mut replica.client())] {
+            assert!(copy.iter().zip(before).all(|(a, b)| (a - b).abs() < 0.1), "{copy:?} and {before:?}");
+        }
     }
 }
 
@@ -55,7 +58,7 @@ fn copies_are_equal_memory_is_counted_and_writes_publish_events() {
     }
     let expected = "cms.incrby cms.init cms.merge tdigest.add tdigest.create tdigest.merge tdigest.reset topk.add topk.reserve";
     assert_eq!(Vec::from_iter(seen).join(" "), expected);
-    for (key, least) in [("c", 8000), ("t", 8192), ("d", 1000)] {
+    for (key, least) in [("c", 8000), ("t", 8192), ("d", 600)] {
         client.run(&format!("COPY {key} copy REPLACE"));
         assert_eq!(client.digest_of("copy"), client.digest_of(key));
         assert!((least..3 * least).contains(&client.get::<u64>(&format!("MEMORY USAGE {key}"))), "{key}");
@@ -167,4 +170,18 @@ fn a_merge_keeps_a_digests_expiry_in_every_copy_unless_redisbloom_made_it() {
         assert!(client.get::<i64>("TTL d") > 0);
         assert_eq!(client.digest(), digest);
     }
+}
+
+#[test]
+fn a_saved_digest_gives_the_estimates_of_the_live_one_and_has_no_waiting_values() {
+    let (_server, mut client) = start();
+    client.run("TDIGEST.CREATE live");
+    client.with::<()>("TDIGEST.ADD live", (0..1500).map(|n| n * n % 1009).collect::<Vec<_>>());
+    let payload: Vec<u8> = client.get("DUMP live");
+    client.with::<()>("RESTORE saved 0", payload);
+    let info: Vec<String> = client.get("TDIGEST.INFO saved");
+    assert!(info[5].parse::<u32>().unwrap() < 100 && info[7] == "0", "{info:?}");
+    let [live, saved] =
+        ["live", "saved"].map(|key| client.get::<[f64; 3]>(&format!("TDIGEST.CDF {key} 9 500 990")));
+    assert_eq!(live, saved);
 }

@@ -19,8 +19,13 @@ fn replies_are_redisblooms_in_both_protocols() {
     for family in ["count-min", "top-k", "t-digest"] {
         replay(
             &format!("redisbloom/{family}/replies.jsonl"),
-            // A list without sizes is sized from `k`, unless the format is RedisBloom's.
-            |row| !(row.fault || row.native && row.command == ["TOPK.INFO", "d"]),
+            |row| match row.command[..] {
+                // A list without sizes is sized from `k`, unless the format is RedisBloom's.
+                ["TOPK.INFO", "d"] => !row.native,
+                // RedisBloom takes a negative increment from 8.12 on.
+                ["CMS.INCRBY", "a", "x", "1", "y", "-1"] => false,
+                _ => !row.fault,
+            },
             |row, reply| assert_eq!(comparable(reply), comparable(row.recorded), "{row:?}"),
         );
     }
