@@ -1,25 +1,38 @@
 #!/bin/sh
-# Usage: package.sh VERSION
-# Writes a tarball and a .deb to dist/, both from what `make install` installs.
+# Usage: package.sh VERSION CPU
+# Writes a tarball and a .deb for x86_64 or aarch64 to dist/, both from what `make install` installs.
 set -eu
 umask 022
 
-version=$1
+version=$1 cpu=$2
+case $cpu in
+x86_64) architecture=amd64 ;;
+aarch64) architecture=arm64 ;;
+*) echo "CPUS takes x86_64 and aarch64, not $cpu." >&2; exit 2 ;;
+esac
+if [ "$(uname -sm)" = "Linux $cpu" ]; then
+    built=target/release
+    make --no-print-directory build
+else
+    built=target/$cpu-unknown-linux-gnu/release
+    scripts/cross.sh "$cpu" cargo build --release --locked
+fi
+install_to() { make --no-print-directory install BUILT="$built" DESTDIR="$1" PREFIX="$2" >/dev/null; }
+
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p dist
 
-name=bloomline-$version-linux-$(uname -m)
-make --no-print-directory install DESTDIR="$stage/tar" PREFIX=/usr/local >/dev/null
+name=bloomline-$version-linux-$cpu
+install_to "$stage/tar" /usr/local
 mv "$stage/tar/usr/local" "$stage/$name"
 tar --create --gzip --owner=0 --group=0 --file "dist/$name.tar.gz" --directory "$stage" "$name"
 echo "dist/$name.tar.gz"
 
 root=$stage/deb
-make --no-print-directory install DESTDIR="$root" PREFIX=/usr >/dev/null
+install_to "$root" /usr
 mv "$root/usr/share/doc/bloomline/LICENSE" "$root/usr/share/doc/bloomline/copyright"
-glibc=$(objdump -T "$root/usr/lib/bloomline/libbloomline.so" "$root/usr/bin/bloomline" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
-architecture=$(dpkg --print-architecture)
+glibc=$(readelf --version-info "$root/usr/lib/bloomline/libbloomline.so" "$root/usr/bin/bloomline" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
 mkdir "$root/DEBIAN"
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: bloomline

@@ -13,6 +13,7 @@ pub fn kinds() {
         ("BF", "BF.RESERVE f 0.01 4000000", "BF.MADD f", "BF.MEXISTS f", "BF.EXISTS f"),
         ("Window", "BF.RESERVE f 0.01 4000000 WINDOW 86400", "BF.MADD f", "BF.MEXISTS f", "BF.EXISTS f"),
         ("CF", "CF.RESERVE f 4000000 ERROR 0.01", "CF.INSERT f ITEMS", "CF.MEXISTS f", "CF.EXISTS f"),
+        ("Distinct", "CF.RESERVE f 4000000 DISTINCT", "CF.INSERT f ITEMS", "CF.MEXISTS f", "CF.EXISTS f"),
         ("SET", "PING", "SADD f", "SMISMEMBER f", "SISMEMBER f"),
     ] {
         let mut rig = Rig::ours("", "");

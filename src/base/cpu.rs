@@ -54,10 +54,7 @@ impl Kernel {
     #[inline(always)]
     pub fn nth_one(self, word: u64, rank: u32) -> u32 {
         match self.0 {
-            Isa::Portable => [32, 16, 8, 4, 2, 1].into_iter().fold(0, |position, step| {
-                let below = (word & ((1 << (position + step)) - 1)).count_ones();
-                if below <= rank { position + step } else { position }
-            }),
+            Isa::Portable => nth_one_by_bytes(word, rank),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 | Isa::Avx512 => {
                 // SAFETY: `available` makes these variants only where the CPU has BMI2.
@@ -90,6 +87,32 @@ impl Kernel {
             Isa::Avx512 => unsafe { run_avx512(job) },
         }
     }
+}
+
+/// Finds the right byte from running counts of all eight at once, and then the bit from a table.
+#[inline(always)]
+fn nth_one_by_bytes(word: u64, rank: u32) -> u32 {
+    /// For each byte, the positions of its set bits.
+    static POSITIONS: [[u8; 8]; 256] = {
+        let (mut table, mut cell) = ([[0; 8]; 256], 0usize);
+        while cell < 256 * 8 {
+            let (byte, bit) = (cell / 8, cell % 8);
+            if byte >> bit & 1 == 1 {
+                table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+            }
+            cell += 1;
+        }
+        table
+    };
+    const EACH_BYTE: u64 = u64::MAX / 255;
+    let pairs = word - (word >> 1 & (0x55 * EACH_BYTE));
+    let nibbles = (pairs & (0x33 * EACH_BYTE)) + (pairs >> 2 & (0x33 * EACH_BYTE));
+    let running = ((nibbles + (nibbles >> 4)) & (0x0f * EACH_BYTE)).wrapping_mul(EACH_BYTE);
+    // A byte's top bit is set where its running count is over the rank.
+    let over = (running + u64::from(127 - rank % 64) * EACH_BYTE) & (0x80 * EACH_BYTE);
+    let start = over.trailing_zeros() & 56;
+    let rank_in_byte = rank.wrapping_sub((running << 8 >> start) as u32) % 8;
+    start + u32::from(POSITIONS[usize::from((word >> start) as u8)][rank_in_byte as usize])
 }
 
 #[inline(never)]

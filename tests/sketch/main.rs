@@ -1,6 +1,7 @@
 //! The data structures on their own, without a server.
 
 mod count_min;
+mod cpu;
 mod cuckoo;
 mod filter;
 mod fuzzed;

@@ -38,9 +38,12 @@ pub fn at_least(major: u32, minor: u32) -> bool {
     version >= (major, minor)
 }
 
-/// Cargo puts the module beside the test or benchmark that it was built for.
+/// Cargo puts the module beside the test or benchmark that it was built for. `BLOOMLINE_MODULE` names another.
 pub fn module() -> PathBuf {
-    env::current_exe().unwrap().with_file_name("libbloomline.so")
+    let built = || {
+        env::current_exe().unwrap().with_file_name("libbloomline").with_extension(env::consts::DLL_EXTENSION)
+    };
+    env::var_os("BLOOMLINE_MODULE").map_or_else(built, PathBuf::from)
 }
 
 /// Polls until `done`, and panics if that takes two minutes.
@@ -56,6 +59,7 @@ pub struct Server {
     /// Lines of redis.conf. Changes take effect at the next start.
     pub config: String,
     pub load_arguments: String,
+    pub program: String,
     pub module: PathBuf,
     pub port: u16,
     /// A shell command that runs in the server's process before the server does.
@@ -78,6 +82,7 @@ impl Server {
         Self {
             config,
             load_arguments,
+            program: program(),
             module: module(),
             port: 0,
             prelude: "true".into(),
@@ -162,7 +167,7 @@ impl Server {
         };
         let mut command = Command::new("sh");
         command.arg("-fc").arg(format!("{} && exec {checker} \"$0\" \"$@\"", self.prelude));
-        command.arg(program()).arg(self.path("redis.conf")).args(self.flags).stdin(Stdio::null());
+        command.arg(&self.program).arg(self.path("redis.conf")).args(self.flags).stdin(Stdio::null());
         let mut process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut exited = false;
         wait_until("the server starts", || {

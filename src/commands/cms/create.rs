@@ -35,7 +35,7 @@ fn by_dimensions<'c>(call: &'c mut Call) -> Result<Reply<'c>> {
         |arg, error| integer(arg).filter(|&it| it > 0).map(|it| it as u64).ok_or(Error::Message(error));
     let [key, width, depth, option @ ..] = call.args() else { return Err(Error::Arity) };
     create(call, key, option, || {
-        let (width, cell) = match packed(width.bytes()) {
+        let (width, cell) = match packed(width.bytes()).filter(|_| option.is_empty()) {
             Some((width, cell)) => (width, Some(cell)),
             None => (positive(width, "CMS: invalid width")?, None),
         };

@@ -1,6 +1,7 @@
 //! The whole product: clusters, crashes, clients and the examples.
 
-pub mod clients;
+pub mod arm;
+mod clients;
 mod cluster;
 mod crashes;
 mod every_command;

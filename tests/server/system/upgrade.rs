@@ -14,7 +14,7 @@ const RELEASE_0_2: &str = "d180fc1";
 
 /// Calls that a 0.2.0 replica must follow, in either format. Each row starts on the keys that the rows before it left.
 /// Every write command needs a call here or in [`NEW_FEATURES`]. The loading of chunks is in [`write_everything`].
-const OLD_FEATURES: &[&str] = &[
+pub const OLD_FEATURES: &[&str] = &[
     "BF.RESERVE reserved 0.01 2; BF.ADD reserved a; BF.MADD reserved b c d e",
     "BF.ADD added a; BF.INSERT inserted CAPACITY 50 ERROR 0.001 EXPANSION 4 ITEMS a b; BF.BULKADD bulk WIDTH 1 abc",
     "BF.INSERT refused CAPACITY 2 NONSCALING ITEMS a b c d; BF.RESERVE large 0.01 100000; BF.BULKADD large LINES a",
@@ -35,7 +35,7 @@ const OLD_FEATURES: &[&str] = &[
 ];
 
 /// The same for calls that need the native format.
-const OLD_NATIVE_FEATURES: &[&str] = &[
+pub const OLD_NATIVE_FEATURES: &[&str] = &[
     "BF.INSERT left CAPACITY 99 SEED 1 ITEMS a; BF.INSERT right CAPACITY 99 SEED 1 ITEMS b; BF.MERGE union left right",
     "BF.RESERVE window 0.01 99 SEED 1 WINDOW 9999; BF.ADD window a; BF.ADVANCE window 1",
     "BF.INSERT window-2 ERROR 0.01 CAPACITY 99 SEED 1 WINDOW 9999 ITEMS b; BF.MERGE window-union window window-2",
@@ -118,7 +118,7 @@ fn assert_nothing_is_skipped(primary: &Server, known: &BTreeMap<String, (i64, Ve
 }
 
 /// Runs calls between semicolons. An error within an array, as from a full filter, is allowed.
-fn run(client: &mut Client, calls: &str) {
+pub fn run(client: &mut Client, calls: &str) {
     for line in calls.split(';') {
         assert_eq!(error_text(&client.reply(line, None::<u8>)), None, "{line}");
     }

@@ -50,25 +50,39 @@ impl Stamp {
     }
 }
 
+/// Two words at a time, which is NEON on ARM64.
 mod portable {
+    use wide::u64x2;
+
     use super::{Line, Stamp};
 
+    // The words are in the CPU's byte order.
+    const _: () = assert!(cfg!(target_endian = "little"));
+
     #[inline(always)]
-    fn mask(stamp: Stamp, word: usize) -> u64 {
-        u64::from(stamp.words >> word & 1) << (stamp.offsets >> (6 * word) & 63)
+    fn masks(stamp: Stamp) -> [u64x2; 4] {
+        [0, 2, 4, 6].map(
+            #[inline(always)]
+            |first: u64| {
+                let takes_part = u64x2::splat(stamp.words.into()) >> u64x2::from([first, first + 1]);
+                let offsets = u64x2::splat(stamp.offsets) >> u64x2::from([6 * first, 6 * first + 6]);
+                (takes_part & u64x2::splat(1)) << (offsets & u64x2::splat(63))
+            },
+        )
     }
 
     #[inline(always)]
     pub fn test(line: &Line, stamp: Stamp) -> bool {
-        let words = line.as_chunks().0.iter().enumerate();
-        words.fold(0, |missing, (i, word)| missing | (mask(stamp, i) & !u64::from_le_bytes(*word))) == 0
+        let pairs = masks(stamp).into_iter().zip(bytemuck::cast::<_, [u64x2; 4]>(*line));
+        let [low, high] =
+            pairs.fold(u64x2::splat(0), |missing, (mask, pair)| missing | mask & !pair).to_array();
+        low | high == 0
     }
 
     #[inline(always)]
     pub fn set(line: &mut Line, stamp: Stamp) {
-        for (i, word) in line.as_chunks_mut().0.iter_mut().enumerate() {
-            *word = (u64::from_le_bytes(*word) | mask(stamp, i)).to_le_bytes();
-        }
+        let (masks, pairs) = (masks(stamp), bytemuck::cast::<_, [u64x2; 4]>(*line));
+        *line = bytemuck::cast::<[u64x2; 4], _>(std::array::from_fn(|at| pairs[at] | masks[at]));
     }
 }
 

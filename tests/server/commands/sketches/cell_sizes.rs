@@ -54,6 +54,7 @@ fn a_full_cell_of_four_bytes_stays_full() {
     assert_contains(client.error("CMS.INCRBY c b -9223372036854775808"), "invalid increment");
     assert_contains(client.error("CMS.INITBYDIM d 9 2 CELL_SIZE 3"), "CELL_SIZE must be 1, 2, 4 or 8");
     assert_contains(client.error("CMS.INITBYDIM d 9 2 CELLS 4"), "unknown argument");
+    assert_contains(client.error("CMS.INITBYDIM d 9x8 2 CELL_SIZE 1"), "invalid width");
 }
 
 #[test]
