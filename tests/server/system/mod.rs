@@ -1,7 +1,7 @@
 //! The whole product: clusters, crashes, clients and the examples.
 
-pub mod arm;
-mod clients;
+mod arm;
+pub mod clients;
 mod cluster;
 mod crashes;
 mod every_command;
