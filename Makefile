@@ -3,9 +3,9 @@ REDIS_SERVER ?= redis-server
 PREFIX ?= /usr/local
 SERVERS ?= redis-server=6.2 redis-server=7.0 redis-server=7.2 redis-server=7.4 redis-server=8.8 valkey-server=9.1
 CPUS ?= x86_64 aarch64
-# Emulation is too slow for tests that depend on time, and has no memory figures of the server's own.
-ARM_TESTS ?= --skip program:: --skip crashes:: --skip cluster:: --skip memory --skip windows:: --skip sweeper:: \
-	--skip populating:: --skip huge_pages:: --skip large_layers:: --skip manual:: --skip examples::
+# The tests that are left out depend on time, on memory figures, or on programs built for this CPU.
+ARM_TESTS ?= --skip program:: --skip crashes:: --skip cluster:: --skip memory --skip window --skip sweeper:: \
+	--skip populating:: --skip huge_pages:: --skip large_layers:: --skip manual:: --skip examples:: --skip subscribers::
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(notdir $(wildcard tests/fixtures/fuzz/*))
 

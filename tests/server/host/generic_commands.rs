@@ -49,7 +49,7 @@ fn commands_have_docs_key_specs_and_acl_categories() {
         return;
     }
     let names: Vec<String> = client.get("COMMAND LIST FILTERBY MODULE bf");
-    assert_eq!(names.len(), 19 + 20 + 6 + 7 + 14);
+    assert_eq!(names.len(), 20 + 21 + 6 + 7 + 14);
     let manual: String =
         crate::system::manual::pages().iter().map(|page| fs::read_to_string(page).unwrap()).collect();
     for name in names {
