@@ -42,7 +42,8 @@ server:
 run: server module ## Start a server with the module (PORT=, REDIS_SERVER=)
 	@mkdir -p data
 	@# Perl holds the lock, because macOS has no flock.
-	@exec perl -e '$$^F = 99; open(DATA, "<data") && flock(DATA, 6) or die "Another server is already using data/.\n"; exec @ARGV' \
+	@exec perl -e '$$^F = 99; open(DATA, "<data") && flock(DATA, 6) or die "Another server is already using data/.\n";' \
+		-e 'exec @ARGV or die "Cannot run $$ARGV[0]: $$!\n"' \
 		"$(REDIS_SERVER)" ./redis.conf --port $(PORT)
 
 test: server ## Run the unit, integration and example tests

@@ -6,8 +6,10 @@ case ${1-} in
 '' | -* | *.conf) if command -v valkey-server >/dev/null; then set -- valkey-server "$@"; else set -- redis-server "$@"; fi ;;
 esac
 case $1 in *-server)
-    # A module that is loaded twice stops the server, and CONFIG REWRITE puts this line in the file.
-    if ! grep -qsi '^ *loadmodule .*libbloomline' -- "${2:-/dev/null}"; then
+    # A module that is loaded twice stops the server, and CONFIG REWRITE puts its line in the file.
+    if { echo "$*"; [ ! -f "${2-}" ] || grep -i '^ *loadmodule' "$2"; } | grep -q libbloomline; then
+        [ -z "${BLOOMLINE_ARGS-}" ] || echo "BLOOMLINE_ARGS is not used, because the configuration has its own loadmodule line." >&2
+    else
         # shellcheck disable=SC2086 # it is a list of words
         set -- "$@" --loadmodule /usr/local/lib/bloomline/libbloomline.so ${BLOOMLINE_ARGS-}
     fi
