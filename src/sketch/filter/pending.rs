@@ -40,6 +40,11 @@ impl Pending {
     }
 
     #[inline(always)]
+    pub fn insert(&mut self, position: usize) {
+        self.0[position / 64] |= 1 << (position % 64);
+    }
+
+    #[inline(always)]
     pub fn without(self, other: Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
     }

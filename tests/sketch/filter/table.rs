@@ -140,3 +140,17 @@ fn adding_only_absent_items_sees_the_earlier_items_of_its_own_batch() {
     assert_eq!(added.map(u8::from), [1, 1, 0, 1, 1, 1, 0, 1, 0]);
     assert!(items.iter().all(|item| filter.contains_one(item, &World::default()) && filter.count(item) == 1));
 }
+
+#[test]
+fn a_batch_that_runs_out_of_memory_leaves_what_a_replica_makes_of_the_items_that_went_in() {
+    for seed in 0..300 {
+        let world = World { memory: 3000 + 150 * seed, ..World::default() };
+        let (mut primary, mut replica) = (create(0.01, 200, seed), create(0.01, 200, seed));
+        // Some of the numbers come up to three times.
+        let numbers = || (0..60_000).map(|number| number * number % 100_003 / 2);
+        let done = world.add(&mut primary, numbers()).len();
+        assert!(done < 60_000);
+        World::default().add(&mut replica, numbers().take(done));
+        assert_eq!((primary.size(), digest(&primary)), (replica.size(), digest(&replica)), "seed {seed}");
+    }
+}

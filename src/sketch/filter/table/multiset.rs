@@ -5,10 +5,10 @@
 //!   two items that share a number in one layer share one in every older layer too, so the deleted
 //!   item's own entry then stands for the other. Any other order would lose items.
 
-use super::batch::{Lookup, Places};
+use super::batch::{Lookup, Place, Places};
 use super::layer::{Cell, Extra, TableLayer};
 use super::repeats::Repeats;
-use super::shard::{MOST_ENTRIES, Spot};
+use super::shard::{MOST_ENTRIES, Shard, Spot};
 use super::{Table, admit, chunks};
 use crate::base::cpu::Kernel;
 use crate::base::env::Env;
@@ -35,6 +35,12 @@ pub struct Multiset {
 fn has_copy() -> impl Lookup<Repeats> {
     #[inline(always)]
     |kernel: Kernel, cell: &Cell<Repeats>, spot| cell.shard.contains(kernel, spot)
+}
+
+/// Whether the shard grows before it takes another number.
+#[inline(always)]
+fn is_due(shard: &Shard, most_load: u64) -> bool {
+    u64::from(shard.entries) * 100 >= shard.slots() * most_load
 }
 
 impl Multiset {
@@ -109,7 +115,7 @@ impl Multiset {
             })?;
         } else {
             // Once the shard has grown, the item is not refused: replicas would not repeat the growth.
-            let grows = u64::from(shard.entries) * 100 >= shard.slots() * self.most_load(depth);
+            let grows = is_due(shard, self.most_load(depth));
             if grows {
                 self.table.grow_shard(depth, index, env)?;
                 let shard = &self.table.layers[depth].cell(index).shard;
@@ -222,10 +228,7 @@ impl Multiset {
             &places,
             #[inline(always)]
             |Cell { shard, .. }, place| {
-                if !has_room
-                    || u64::from(shard.entries) * 100 >= shard.slots() * most_load
-                    || shard.entries >= MOST_ENTRIES
-                {
+                if !has_room || is_due(shard, most_load) || shard.entries >= MOST_ENTRIES {
                     return false;
                 }
                 let Some(line) = shard.open_line(kernel, place.spot, 0) else { return false };
@@ -244,12 +247,24 @@ impl Multiset {
             #[inline(always)]
             |at| layer.cell(places[at].shard()).extra.prefetch(places[at].spot.number),
         );
-        while let Some(place) = left.pop().map(|at| places[at]) {
+        while let Some(at) = left.pop() {
+            let place = places[at];
+            // A shard must not grow on account of later items, which may yet be refused. They wait their turn.
+            let shard = &self.table.layers[depth].cell(place.shard()).shard;
+            if shard.entries > 0 && is_due(shard, most_load) {
+                for (later, ahead) in places.iter().enumerate().skip(at) {
+                    if ahead.shard() == place.shard() && self.take_back(depth, ahead, added) {
+                        left.insert(later);
+                    }
+                }
+            }
             match self.add_at(kernel, (depth, place.shard(), place.spot), mode.only_absent, env) {
                 Ok(went_in) => added[place.item()] = went_in,
                 Err(Error::Full) if mode.past_full => {}
                 Err(error) => {
-                    self.take_back(depth, &hashes[place.item()..], &mut added[place.item()..]);
+                    for ahead in &places[at..] {
+                        self.take_back(depth, ahead, added);
+                    }
                     return Err((place.item(), error));
                 }
             }
@@ -257,18 +272,19 @@ impl Multiset {
         Ok(())
     }
 
-    /// Undoes the adds that went ahead of an item which was then refused.
-    #[cold]
-    fn take_back(&mut self, depth: usize, hashes: &[Hash], added: &mut [bool]) {
-        for (&hash, added) in hashes.iter().zip(added).filter(|(_, added)| **added) {
-            *added = false;
-            let (index, spot) = self.table.layers[depth].spot(hash);
-            let found = self.table.layers[depth].cell(index).shard.find(Kernel::best(), spot);
-            // The shard keeps its lines, as it does on a replica that never had the item.
-            self.table.edit(depth, index, |cell, _| cell.shard.remove(Kernel::best(), spot, found));
-            self.table.layers[depth].distinct -= u64::from(found.copies == 1);
-            self.items -= 1;
+    /// Undoes the add of an item if it has gone ahead of its turn, and says whether it had.
+    fn take_back(&mut self, depth: usize, place: &Place, added: &mut [bool]) -> bool {
+        if !std::mem::take(&mut added[place.item()]) {
+            return false;
         }
+        let shard = &self.table.layers[depth].cell(place.shard()).shard;
+        let spot = shard.refresh(place.spot);
+        let found = shard.find(Kernel::best(), spot);
+        // The shard keeps its lines, as it does on a replica that never had the item.
+        self.table.edit(depth, place.shard(), |cell, _| cell.shard.remove(Kernel::best(), spot, found));
+        self.table.layers[depth].distinct -= u64::from(found.copies == 1);
+        self.items = self.items.saturating_sub(1);
+        true
     }
 
     /// Takes one copy of a number out of a layer, and says whether there was one.
