@@ -52,7 +52,7 @@ fn commands_have_key_specs_and_acl_categories() {
         assert_only_reads(&mut client);
     }
     if at_least(7, 4) || is_valkey() {
-        assert_eq!(client.get::<Vec<String>>("COMMAND LIST FILTERBY ACLCAT cuckoo").len(), 20);
+        assert_eq!(client.get::<Vec<String>>("COMMAND LIST FILTERBY ACLCAT cuckoo").len(), 21);
         client.run(&format!("ACL SETUSER reader -@all +@cuckoo +acl; {reads}; {writes}"));
         assert_contains(client.error("BF.EXISTS other x"), "NOPERM");
         client.run("ACL SETUSER reader -@cuckoo +@bloom");
